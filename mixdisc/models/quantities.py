@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -11,6 +12,7 @@ from scipy import special
 from mixdisc.checks import require_one_of
 from mixdisc.engine.arrays import Array, distinct_rows
 from mixdisc.engine.kernel.jets import exp, softplus
+from mixdisc.engine.kernel.trials import BLOCK
 from mixdisc.errors import ModelError
 from mixdisc.models.curves import CURVES, Curve, Parameters
 from mixdisc.models.design.design import Design, take
@@ -59,7 +61,7 @@ def is_log(design: Design, quantity: str) -> bool:
 
 def rate_limits(design: Design) -> tuple[float, float]:
     """The log rates beyond which no delay that was asked tells one rate from another."""
-    delays = design.data.frame[design.data.cost].to_numpy()
+    delays = design.types[design.data.cost]
     delays = delays[delays > 0] if delays.any() else np.ones(1)
     return float(-7 - np.log(delays.max())), float(7 - np.log(delays.min()))
 
@@ -85,33 +87,44 @@ def _mean_discount(
     curve: Curve, parameters: Parameters, later: Array, sooner: Array, weights: Array
 ) -> Array:
     total = np.zeros(np.broadcast_shapes(*(np.shape(value) for value in parameters.values())))
-    for delay, wait, weight in zip(later[:, None], sooner[:, None], weights, strict=True):
+    trials = np.reshape([later, sooner, weights], (3, -1, *[1] * total.ndim))
+    width = max(1, BLOCK // (4 * max(total.size, 1)))
+    for start in range(0, len(weights), width):
+        delay, wait, weight = trials[:, start : start + width]
         if wait.any():
             discount = exp(curve.log_value(delay, parameters) - curve.log_value(wait, parameters))
         else:
             discount = curve.value(delay, parameters)
-        total += weight * discount
+        total += (weight * discount).sum(axis=0)
     return total
 
 
 def _effective_rate(design: Design, curve: Curve) -> Callable[[Parameters], Array]:
     low, high = rate_limits(design)
-    if curve is CURVES["hyperbolic"] and not design.model.intercept:
+    hyperbola = CURVES["hyperbolic"]
+    if curve is hyperbola and not design.model.intercept:
         return lambda parameters: np.asarray(np.clip(parameters["log_k"], low, high))
-    trials = _study_trials(design)
     grid = np.linspace(high, low, 800)
-    discounts = _mean_discount(CURVES["hyperbolic"], {"log_k": grid}, *trials)
-    floor = float(
-        _mean_discount(CURVES["hyperbolic"], {"log_k": np.array([high + 40])}, *trials)[0]
-    )
 
-    def straightened(discount: Array) -> Array:
-        # On this scale a hyperbola's mean discount is nearly linear in log k.
-        inside = np.clip(discount, discounts[0], discounts[-1])
-        return np.asarray(special.logit((inside - floor) / (1 - floor)))
+    # Many callers ask only whether there is such a quantity, and on what it depends.
+    @cache
+    def of_hyperbolas() -> tuple[tuple[Array, Array, Array], Array]:
+        trials = _study_trials(design)
+        return trials, _mean_discount(hyperbola, {"log_k": np.append(high + 40, grid)}, *trials)
 
-    knots = straightened(discounts)
-    return lambda p: np.interp(straightened(_mean_discount(curve, p, *trials)), knots, grid)
+    def rate(parameters: Parameters) -> Array:
+        trials, discounts = of_hyperbolas()
+        floor, knots = discounts[0], discounts[1:]
+
+        def straightened(discount: Array) -> Array:
+            # On this scale a hyperbola's mean discount is nearly linear in log k.
+            inside = np.clip(discount, knots[0], knots[-1])
+            return np.asarray(special.logit((inside - floor) / (1 - floor)))
+
+        own = _mean_discount(curve, parameters, *trials)
+        return np.asarray(np.interp(straightened(own), straightened(knots), grid))
+
+    return rate
 
 
 def _area(design: Design, curve: Curve) -> Callable[[Parameters], Array]:
