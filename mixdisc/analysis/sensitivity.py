@@ -38,6 +38,7 @@ NO_ONE_SIDED, NO_CARELESS = "without the one-sided", "without the careless class
 FEWEST_LEFT, FEWEST_OF_MANY, FEWEST_IN_GROUP = 8, 20, 3
 # With fewer careless cells than this expected in all, a fit without the class is the same fit.
 LEAST_CARELESS = 0.5
+PURPOSE = "The sensitivity analysis"
 COLUMNS = ["analysis", "n_subjects", "model", "mean", "sd", "correlation"]
 
 
@@ -98,12 +99,13 @@ def _marked(data: Data, is_flagged: pd.Series) -> tuple[Data, str]:
 @dataclass(frozen=True)
 class _Analysis:
     data: Data
+    kept: pd.Series | None = None  # of its rows; they are copied only when their turn comes
     restate: Callable[[Model], Model] | None = None
     covariate: str | None = None
 
 
 def _compared(main: Comparison, fits: dict[str, Fit], analysis: _Analysis, seed: int) -> Comparison:
-    data = analysis.data
+    data = analysis.data if analysis.kept is None else analysis.data.subset(analysis.kept)
 
     def again(fit: Fit) -> Fit:
         model = analysis.restate(fit.model) if analysis.restate else fit.model
@@ -153,7 +155,7 @@ def _alternatives(
         if _is_too_small(remnant, data, groups):
             notes.append(on_analysis.remnant_too_small(name, remnant["subject"].nunique()))
         else:
-            analyses[name] = _Analysis(data.subset(~gone))
+            analyses[name] = _Analysis(data, ~gone)
 
     if is_flagged.all():
         notes.append(on_analysis.everybody_flagged())
@@ -161,13 +163,13 @@ def _alternatives(
         without(WITHOUT, is_flagged)
         marked, column = _marked(data, is_flagged)
         adjusted = partial(_with_covariate, data=marked, column=column)
-        analyses[ADJUSTED] = _Analysis(marked, adjusted, column)
+        analyses[ADJUSTED] = _Analysis(marked, restate=adjusted, covariate=column)
     elif not is_adaptive(data):
         notes.append(on_analysis.nobody_flagged())
     if one_sided := one_sided_people(data):
         without(NO_ONE_SIDED, data.frame["subject"].isin(one_sided))
     if any(map(_has_careless_cells, fits)):
-        analyses[NO_CARELESS] = _Analysis(data, without_careless)
+        analyses[NO_CARELESS] = _Analysis(data, restate=without_careless)
     return analyses, notes
 
 
@@ -175,7 +177,7 @@ def sensitivity(
     main: Comparison, data: Data, flagged: Sequence[str], plan: Plan, contrasts: Sequence[str]
 ) -> Sensitivity:
     """`data` holds the flagged people, whether or not the main comparison does."""
-    fits = main.own_fits("The sensitivity analysis")[0]
+    fits = main.own_fits(PURPOSE)[0]
     data = usable([fit.model for fit in fits.values()], data)[0]
     is_flagged = data.frame["subject"].isin(flagged)
     n_flagged = int(data.frame["subject"][is_flagged].nunique())
@@ -191,7 +193,6 @@ def sensitivity(
         return replace(result, notes=tuple(notes))
     rows, effects, everyone = [], [], None
     for analysis, way in ({EVERYONE: _Analysis(data)} | alternatives).items():
-        own, covariate = way.data, way.covariate
         try:
             comparison = _compared(main, fits, way, plan.seed)
             people = comparison.subjects(weights=plan.weights)
@@ -201,11 +202,12 @@ def sensitivity(
         rates = people.set_index(keys_of(people))["estimate"]
         everyone = rates if analysis == EVERYONE else everyone
         agreement = _correlation(rates, everyone)
-        rows.append(
-            (analysis, own.n_subjects, comparison.best, rates.mean(), rates.std(), agreement)
-        )
-        wanted = [*contrasts, *filter(None, [covariate])]
+        size = comparison.own_fits(PURPOSE)[1].n_subjects
+        rows.append((analysis, size, comparison.best, rates.mean(), rates.std(), agreement))
+        wanted = [*contrasts, *filter(None, [way.covariate])]
         table, failures = planned_contrasts(comparison, wanted, plan, strict=False)
+        # In a large study, these fits and the next ones would not both find room.
+        del comparison
         effects += [] if table is None else [table.assign(analysis=analysis)]
         notes += [
             on_analysis.failure_in_analysis(analysis, failure) for failure in failures.values()
