@@ -39,7 +39,11 @@ def mean_residuals(results: Results, seed: int) -> tuple[Array, Array]:
     return steps.pooled(results.levels([])[0], 1, values)[0], 1 / np.sqrt(counts)
 
 
-def _by_step(ax: Axes, results: Results, means: Array, errors: Array) -> None:
+def residuals_by_step(
+    results: Results, means: Array, errors: Array, ax: Axes | None = None
+) -> Axes:
+    """The figure of `mean_residuals`."""
+    ax = canvas(ax, 2.8)
     steps, everyone = results.steps, results.levels([])[0]
     positions = steps.pooled(everyone, 1, steps.positions)[0]
     x, chance = steps.values(positions), special.ndtri(0.975) * errors
@@ -50,6 +54,7 @@ def _by_step(ax: Axes, results: Results, means: Array, errors: Array) -> None:
     steps.set_up(ax, positions)
     ax.set_ylabel("Mean quantile residual")
     legend(ax, [points, band], ["data", "95% range\nunder the model"])
+    return ax
 
 
 def _against_normal(ax: Axes, values: Array) -> None:
@@ -78,11 +83,10 @@ def residuals(
     """
     require_one_of("kind of residual figure", kind, ("steps", "normal"))
     results = results_of(source)
-    ax = canvas(ax, 2.8) if kind == "steps" else canvas(ax, 3.8, 4.2)
     if kind == "steps":
-        _by_step(ax, results, *mean_residuals(results, seed))
-    else:
-        _against_normal(ax, results.best.residuals("quantile", seed=seed).to_numpy())
+        return residuals_by_step(results, *mean_residuals(results, seed), ax)
+    ax = canvas(ax, 3.8, 4.2)
+    _against_normal(ax, results.best.residuals("quantile", seed=seed).to_numpy())
     return ax
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from itertools import count
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -23,6 +24,8 @@ from mixdisc.inference.variances import wald_variances
 from mixdisc.relations import Regression
 from mixdisc.selection.averaging.average import ALMOST_NONE
 from mixdisc.selection.averaging.terms import averaged_coefficients
+
+Writer = Callable[..., int]
 
 EXCEL_ROWS, BLOCK_ROWS = 1_048_575, 2000
 # About 30 MB of CSV, which takes two seconds to write.
@@ -168,16 +171,17 @@ def study_tables(study: Study, trials: bool | None = None) -> dict[str, pd.DataF
     return filled
 
 
-def _cells(sheet: Worksheet, values: pd.Series) -> list[tuple[Callable[..., int] | None, object]]:
+def _cells(sheet: Worksheet, values: pd.Series) -> tuple[list[Writer | None], list[object]]:
     """Each cell's writer and value. It goes by the column's type, so no text becomes a formula."""
-    kind = values.dtype.kind
+    kind, is_blank = values.dtype.kind, values.isna().to_numpy()
+    if kind not in "biuf":
+        texts = np.where(is_blank, "", np.array([str(cell) for cell in values.tolist()], object))
+        return [sheet.write_string if text else None for text in texts], texts.tolist()
     typed = sheet.write_boolean if kind == "b" else sheet.write_number
-    return [
-        (None, None) if is_blank or cell == ""
-        else (typed, cell) if kind in "biuf" and abs(cell) != np.inf
-        else (sheet.write_string, str(cell))
-        for cell, is_blank in zip(values.tolist(), values.array.isna().tolist(), strict=True)
-    ]  # fmt: skip
+    writers, cells = [None if blank else typed for blank in is_blank.tolist()], values.tolist()
+    for row in np.flatnonzero(np.isinf(values.to_numpy(float, na_value=0))):
+        writers[row], cells[row] = sheet.write_string, str(cells[row])
+    return writers, cells
 
 
 def _fill(sheet: Worksheet, table: pd.DataFrame, bold: Format) -> None:
@@ -189,9 +193,10 @@ def _fill(sheet: Worksheet, table: pd.DataFrame, bold: Format) -> None:
         sheet.write_string(0, column, str(title), bold)
     for start in range(0, len(table), BLOCK_ROWS):
         block = table.iloc[start : start + BLOCK_ROWS]
-        columns = [_cells(sheet, values) for _, values in block.items()]
-        for row, cells in enumerate(zip(*columns, strict=True), start + 1):
-            for column, (write, cell) in enumerate(cells):
+        writers, cells = zip(*(_cells(sheet, values) for _, values in block.items()), strict=True)
+        by_row = zip(zip(*writers, strict=True), zip(*cells, strict=True), strict=True)
+        for row, own in enumerate(by_row, start + 1):
+            for column, write, cell in zip(count(), *own):
                 if write:
                     write(row, column, cell)
 

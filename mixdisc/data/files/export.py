@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from mixdisc.data.files.paths import files_among, is_among
 from mixdisc.errors import StorageError
@@ -19,7 +20,9 @@ _FORMULA = re.compile(rf"(?!{_NUMBER}\Z)(?:[\t\r]|\s*[=+\-@])")
 
 
 def _guarded(values: Iterable[object]) -> list[str]:
-    return [f"'{text}" if _FORMULA.match(text) else text for text in map(str, values)]
+    texts = list(map(str, values))
+    risky = set(filter(_FORMULA.match, set(texts)))
+    return [f"'{text}" if text in risky else text for text in texts]
 
 
 def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
@@ -34,10 +37,23 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
     return safe.set_axis(_guarded(table.columns), axis=1)
 
 
+def _spelled(numbers: NDArray[np.floating]) -> NDArray[np.object_]:
+    """As `to_csv` spells them, but each distinct one once. That is most of its work."""
+    # By their bits, which tell 0.0 from -0.0.
+    codes, distinct = pd.factorize(numbers.view(np.int64))
+    texts = np.array([*map(repr, distinct.view(float).tolist()), ""], object)
+    return texts[np.where(np.isnan(numbers), -1, codes)]
+
+
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """The table as CSV without its index, in UTF-8 with the mark by which Excel knows it."""
+    safe = spreadsheet_safe(table)
+    for number, dtype in enumerate(safe.dtypes):
+        if dtype == np.float64:
+            spelled = _spelled(safe.iloc[:, number].to_numpy())
+            safe.isetitem(number, pd.Series(spelled, safe.index, object))
     # With this line ending a carriage return inside a cell is quoted on every Python.
-    text = str(spreadsheet_safe(table).to_csv(index=False, lineterminator="\r\n"))
+    text = str(safe.to_csv(index=False, lineterminator="\r\n"))
     return text.encode("utf-8-sig")
 
 

@@ -15,7 +15,7 @@ from mixdisc.models.design.design import Design
 from mixdisc.models.specification import MAGNITUDE
 from mixdisc.notes import on_models
 from mixdisc.notes.note import of_kind
-from mixdisc.plots.checks import mean_residuals
+from mixdisc.plots.checks import mean_residuals, residuals_by_step
 from mixdisc.plots.results import Results
 from mixdisc.report import summaries
 from mixdisc.report.page import Part
@@ -154,19 +154,21 @@ def diagnostics_section(draft: Draft) -> list[Part]:
     }
     found = [f"{listing(names)} {state}." for state, names in states.items() if names]
     error = max(fit.integration_error for fit in fits.values())
+    residuals = mean_residuals(results, seed)
     size = "under 0.001" if error < 1e-3 else f"{error:.2g}"
     text = (
         f"{' '.join(found) or 'Every ranked model converged to a regular maximum.'} The largest "
         f"estimated error in a log-likelihood is {size}."
         f" The figures check the best model, “{study.comparison.best}”."
-    ) + _misfit(*mean_residuals(results, seed))
+    ) + _misfit(*residuals)
     caption = (
         "Mean residuals. Points beyond the grey bars show where the model expects too little "
         "(above) or too much (below). In a large study, even a slight misfit shows."
     )
     if isinstance(results.data, ChoiceData) and results.data.signed:
         caption += f" They are of choices of {results.data.patient_name}."
-    parts = [text, gallery.add("residuals", partial(plots.residuals, results, seed=seed), caption)]
+    by_step = partial(residuals_by_step, results, *residuals)
+    parts = [text, gallery.add("residuals", by_step, caption)]
     if is_adaptive(study.data):
         return [*parts, NO_CHECK]
     caption = (
