@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mixdisc.engine.arrays import Array
+from mixdisc.engine.arrays import Array, distinct_rows
 from mixdisc.engine.kernel.conditional import NOTHING, at_points
 from mixdisc.engine.kernel.peaks import climb
 from mixdisc.engine.kernel.trials import runs
@@ -65,7 +65,9 @@ def _bases(design: Design, varied: Array) -> tuple[Array, Array]:
         loadings = problem.loadings[:, varied][types]
         shares = statistics[:, :1] / statistics[:, :1].sum(axis=2, keepdims=True)
         gram[units] = (loadings.swapaxes(1, 2) * shares) @ loadings
-    owners = problem.parameter_of[varied]
+    # Most people met the same trials as others did.
+    kinds, examples = distinct_rows(gram.reshape(len(gram), -1).T, len(gram))
+    gram, owners = gram[examples], problem.parameter_of[varied]
     lengths = np.sqrt(np.einsum("uaa->ua", gram))
     lengths[lengths == 0] = 1.0
     gram *= (owners[:, None] == owners) / (lengths[:, :, None] * lengths[:, None])
@@ -79,7 +81,7 @@ def _bases(design: Design, varied: Array) -> tuple[Array, Array]:
         longest = design.types[design.data.cost].max() or 1.0
         scales[design.response.parameters.index("slope")] = 1 / longest
     projector = (axes * idle[:, None]) @ axes.swapaxes(1, 2)
-    return root * (scales[owners] / lengths)[..., None], projector
+    return (root * (scales[owners] / lengths)[..., None])[kinds], projector[kinds]
 
 
 def _extremes(design: Design) -> Array:
