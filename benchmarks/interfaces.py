@@ -65,7 +65,7 @@ def read(table: pd.DataFrame) -> md.ChoiceData:
     return md.read_choices(table, **COLUMNS, **layout)
 
 
-def steps(table: pd.DataFrame, model: md.Model, folder: Path) -> Iterator[tuple[str, float]]:
+def steps(table: pd.DataFrame, model: md.Model) -> Iterator[tuple[str, float]]:
     data, spent = timed(lambda: read(table))
     yield "read", spent
     fit, spent = timed(lambda: md.fit(model, data))
@@ -75,9 +75,11 @@ def steps(table: pd.DataFrame, model: md.Model, folder: Path) -> Iterator[tuple[
     yield "profile", timed(lambda: fit.profile("log_k"))[1]
     study, spent = timed(lambda: md.analyze(data, covariates=["age"] * (model is BY_AGE)))
     yield "analyze", spent
-    yield "report", timed(lambda: md.write_report(study, folder))[1]
-    yield "save", timed(lambda: md.save(study, folder / "saved.json"))[1]
-    yield "load", timed(lambda: md.load(folder / "saved.json"))[1]
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "saved.json"
+        yield "report", timed(lambda: md.write_report(study, folder))[1]
+        yield "save", timed(lambda: md.save(study, saved))[1]
+        yield "load", timed(lambda: md.load(saved))[1]
 
 
 def features() -> bool:
@@ -89,10 +91,9 @@ def features() -> bool:
         "adaptive, 100 x 50": (adaptive(100, 50), PLAIN),
         "adaptive, 8 x 2,000": (adaptive(8, 2000), PLAIN),
     }
-    with tempfile.TemporaryDirectory() as folder:
-        # The first pass loads the libraries, which a session does once.
-        list(steps(questionnaire(20), PLAIN, Path(folder)))
-        table = {name: dict(steps(*case, Path(folder))) for name, case in cases.items()}
+    # The first pass loads the libraries, which a session does once.
+    list(steps(questionnaire(20), PLAIN))
+    table = {name: dict(steps(*case)) for name, case in cases.items()}
     print(pd.DataFrame(table).T.to_string(float_format="{:.2f}".format))
     return bool(pd.DataFrame(table).notna().all(axis=None))
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 
 import mixdisc as md
 
@@ -102,7 +103,9 @@ def test_a_slope_on_a_log_has_no_ratio(slope):
 
 
 def test_age_and_income_on_a_real_questionnaire(shared):
-    table = pd.read_excel(shared / "data/wan_age_income.xlsx", "MCQ", engine="calamine")
+    book = CalamineWorkbook.from_path(shared / "data/wan_age_income.xlsx")
+    header, *rows = book.get_sheet_by_name("MCQ", load_merged_cells=False).to_python()
+    table = pd.DataFrame(rows, columns=header)
     table["age_group"] = np.where(table["Group"] > 2, "older", "younger")
     table["income"] = np.where(table["Group"] % 2, "lower", "higher")
     data = md.read_choices(table, subject="ID", instrument="mcq27", item="Q_ID", choice="Choice")
