@@ -21,9 +21,13 @@ def group_codes(keys: Sequence[Column]) -> Ints:
     return _renumbered(combined, span)[0]
 
 
+def comparable(column: Column) -> Numbers:
+    return np.asarray(column.codes if isinstance(column, pd.Categorical) else column)
+
+
 def _codes(key: Column) -> tuple[Ints, int]:
     """A key as whole numbers from 0, and a bound on them."""
-    codes = key.codes if isinstance(key, pd.Categorical) else np.asarray(key)
+    codes = comparable(key)
     if codes.dtype.kind != "i" or codes.min(initial=0) < 0:
         codes = pd.factorize(codes, sort=True, use_na_sentinel=False)[0]
     return codes.astype(np.intp, copy=False), int(codes.max(initial=0)) + 1
@@ -55,8 +59,12 @@ def mixed_groups(groups: Ints, values: Numbers, count: int = 0) -> Bools:
 
 def varies_within(column: Column, keys: Sequence[Column]) -> bool:
     """Whether a column differs between some rows that agree in all the keys."""
-    groups = group_codes([np.zeros(len(column), int), *keys])
-    return bool(mixed_groups(groups, group_codes([column])).any())
+    groups, values = group_codes(keys or [np.zeros(len(column), int)]), comparable(column)
+    if values.dtype.kind not in "biuf" or np.isnan(values).any():
+        values = _codes(column)[0]
+    last = np.zeros(len(values), values.dtype)
+    last[groups] = values
+    return bool((last[groups] != values).any())
 
 
 def group_sums(groups: Ints, columns: Sequence[Numbers]) -> list[Floats]:

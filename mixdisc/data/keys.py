@@ -12,11 +12,11 @@ _SUFFIX = "_in_data"
 def clear_of(keys: pd.DataFrame, results: Collection[str]) -> pd.DataFrame:
     """A key that bears a result's name is renamed, not lost."""
     taken, names = {*keys, *results}, {}
-    for name in keys.columns.intersection(list(results)):
+    for name in (name for name in keys if name in results):
         names[name] = name + _SUFFIX
         while names[name] in taken:
             names[name] += "_"
-    return keys.rename(columns=names)
+    return keys.rename(columns=names) if names else keys
 
 
 def beside(keys: pd.DataFrame, results: pd.DataFrame) -> pd.DataFrame:

@@ -131,7 +131,8 @@ class Data(Displayed):
     @property
     def n_subjects(self) -> int:
         """The number of people who have a usable answer."""
-        return int(self.frame["subject"].nunique())
+        people = self.frame["subject"].array
+        return int(occurring(people.codes, len(people.categories)).sum())
 
     @property
     def is_numbered(self) -> bool:

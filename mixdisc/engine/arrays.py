@@ -15,17 +15,22 @@ Array = NDArray[Any]
 
 def distinct_rows(columns: Iterable[Array], n_rows: int) -> tuple[Array, Array]:
     """Number the distinct rows of some columns: each row's number, and a row for each number."""
-    codes = np.zeros(n_rows, dtype=np.int64)
-    bound = 1
+    codes, bound, is_dense = np.zeros(n_rows, dtype=np.int64), 1, False
     for column in columns:
         levels, values = pd.factorize(column, use_na_sentinel=False, size_hint=64)
-        if bound * len(values) >= 2**62:
-            codes, kept = pd.factorize(codes)
-            bound = len(kept)
-        codes = codes * len(values) + levels
-        bound *= len(values)
-    codes, kept = pd.factorize(codes, size_hint=64)
-    examples = np.empty(len(kept), dtype=np.intp)
+        if bound == 1:
+            codes, bound, is_dense = levels, len(values), True
+        elif len(values) > 1:
+            if bound * len(values) >= 2**62:
+                codes, kept = pd.factorize(codes)
+                bound = len(kept)
+            codes *= len(values)
+            codes += levels
+            bound, is_dense = bound * len(values), False
+    if not is_dense:
+        codes, kept = pd.factorize(codes, size_hint=64)
+        bound = len(kept)
+    examples = np.empty(bound, dtype=np.intp)
     examples[codes] = np.arange(n_rows)
     return codes, examples
 

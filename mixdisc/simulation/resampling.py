@@ -11,12 +11,11 @@ import pandas as pd
 
 from mixdisc.checks import as_tuple, require_one_of
 from mixdisc.data import ChoiceData, Data
-from mixdisc.data.groups import first_rows
+from mixdisc.data.groups import first_rows, varies_within
 from mixdisc.engine.arrays import Array, distinct_rows, runs_of
 from mixdisc.errors import ModelError
 from mixdisc.fitting.mixed import COPY_MARK
 from mixdisc.inference.effects.marginal import is_continuous
-from mixdisc.models.design.cells import is_constant
 from mixdisc.models.design.design import Design
 from mixdisc.notes import on_answers
 
@@ -52,7 +51,7 @@ def _stratum_of_people(frame: pd.DataFrame, strata: Sequence[str]) -> Array:
         require_one_of("column", name, map(str, frame.columns))
     codes = frame["subject"].array.codes
     of_row = distinct_rows([frame[name].array for name in strata], len(frame))[0]
-    if not is_constant(of_row, codes):
+    if varies_within(of_row, [codes]):
         raise ModelError(
             f"The strata {list(strata)} vary within people, and whole people are drawn. "
             "Name only columns that are constant for each person."

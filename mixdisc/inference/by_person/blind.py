@@ -11,10 +11,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from mixdisc.data.groups import cells_of
+from mixdisc.data.groups import group_codes
 from mixdisc.fitting.estimate import Estimate
 from mixdisc.fitting.mixed import fit_model
-from mixdisc.models.design.cells import is_constant
 from mixdisc.models.design.design import Design
 from mixdisc.models.design.rows import cells_as_people, trial_columns
 from mixdisc.models.formula.parsing import BY_SUBJECT, Formula, RandomTerms, Term
@@ -26,16 +25,15 @@ OTHER_CONDITIONS = "the person's other conditions"
 
 def _of_trials(design: Design, conditions: Collection[str]) -> set[str]:
     """The model's columns that describe the offers, unless they only restate a cell's condition."""
-    cells = cells_of(design.data.frame, list(conditions))[0]
     offers = trial_columns(design.data).intersection(design.specification.variables)
-    return {name for name in offers if not is_constant(design.columns[name], cells)}
+    return set(offers) - design.restating(["subject", *conditions])
 
 
 def informants(design: Design, conditions: Collection[str]) -> list[str]:
     """What a cell's estimate draws on, besides its answers and the population as a whole."""
     variables, offers = design.specification.variables, _of_trials(design, conditions)
-    n_cells = len(cells_of(design.data.frame, list(conditions))[1])
-    others = [OTHER_CONDITIONS] * (n_cells > len(design.subjects))
+    n_cells = group_codes([design.data.frame[n].array for n in ("subject", *conditions)]).max() + 1
+    others = [OTHER_CONDITIONS] * bool(n_cells > len(design.subjects))
     return [*(name for name in variables if name not in offers), *others]
 
 

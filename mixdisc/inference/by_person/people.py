@@ -65,10 +65,9 @@ def people_in_conditions(design: Design) -> tuple[dict[str, Column], Array, tupl
     conditions, in_cells = distinguished(design), variables_of(design.coordinates)
     keys = [pd.Categorical(design.types[name]) for name in conditions if name in in_cells]
     condition_of_type = group_codes([np.zeros(len(design.unscaled.loadings), int), *keys])
-    rows = first_rows(
-        group_codes([design.subject_of_row, *(design.columns[n] for n in conditions)])
-    )
-    ids = {"subject": design.subjects[design.subject_of_row[rows]]}
+    people = design.subject_of_row
+    rows = first_rows(group_codes([people, *(design.columns[name] for name in conditions)]))
+    ids = {"subject": design.subjects[people[rows]]}
     ids |= {name: np.asarray(design.columns[name][rows]) for name in conditions}
     places = design.cells.of_row[rows], condition_of_type[design.type_of_row[rows]]
     return ids, condition_of_type, places

@@ -9,28 +9,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from mixdisc.data.groups import first_rows, group_codes, mixed_groups
+from mixdisc.data.groups import first_rows, group_codes
 from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.tables.structure import suits_tables
 from mixdisc.engine.kernel.problem import Problem
 from mixdisc.errors import ModelError
-from mixdisc.models.formula.factors import Column, Columns
+from mixdisc.models.formula.factors import Columns
 from mixdisc.models.formula.parsing import Grouping, grouping_name
 
 MAX_CELLS = 200
 # Sampling a person's effects together takes memory that grows with the cube of their number.
 MAX_SAMPLED = 100
-
-
-def comparable(column: Column) -> Array:
-    return np.asarray(column.codes if isinstance(column, pd.Categorical) else column)
-
-
-def is_constant(column: Column, groups: Array) -> bool:
-    """Whether a column has one value within each group of rows."""
-    return not mixed_groups(groups, comparable(column)).any()
+# Of the codes that every fit keeps for every row, which are most of a large analysis's memory.
+ROW_CODE = np.int32
 
 
 def require_few_sampled(problem: Problem) -> None:
@@ -71,7 +63,7 @@ class Cells:
                 f"conditions, past the limit of {MAX_CELLS}. Group by a column with fewer values."
             )
         return cls(
-            of_row,
+            of_row.astype(ROW_CODE),
             rows,
             subjects[rows],
             np.reshape(groups, (len(levels), len(rows))).astype(np.intp),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mixdisc.data import Data
-from mixdisc.data.groups import varies_within
+from mixdisc.data.groups import comparable, varies_within
 from mixdisc.engine.arrays import Array, distinct_rows
 from mixdisc.engine.kernel.crossproducts import crossproducts
 from mixdisc.engine.kernel.jets import Value
@@ -23,7 +23,7 @@ from mixdisc.models.design.careless import (
     random_answers,
     require_cell_parameters,
 )
-from mixdisc.models.design.cells import Cells, comparable, is_constant, require_few_sampled
+from mixdisc.models.design.cells import ROW_CODE, Cells, require_few_sampled
 from mixdisc.models.design.gaps import Gaps
 from mixdisc.models.design.layout import (
     Effect,
@@ -113,13 +113,15 @@ class Design:
 
         subjects = frame["subject"].array
         self.subjects: pd.Index = subjects.categories
-        self.subject_of_row: Array = subjects.codes.astype(np.intp)
+        people = subjects.codes.astype(np.intp)
         self.row_of_subject = np.empty(len(self.subjects), dtype=np.intp)
-        self.row_of_subject[self.subject_of_row] = np.arange(len(frame))
-        self.between = self._constant_within(self.subject_of_row)
-        self.cells = Cells.of(self.subject_of_row, self.specification.levels, self.columns)
+        self.row_of_subject[people] = np.arange(len(frame))
+        self.between = self._constant_within([people])
+        self.cells = Cells.of(people, self.specification.levels, self.columns)
         self.is_nested = bool(self.specification.nesting)
-        self.by_cell = self._constant_within(self.cells.of_row) if self.is_nested else self.between
+        self.by_cell = self.between
+        if self.is_nested:
+            self.by_cell = self._constant_within([self.cells.of_row])
         if not like:
             self.cells.require_distinct(self.specification.levels)
         self._collapse(like.fixed if like else self.fixed)
@@ -154,6 +156,10 @@ class Design:
     @property
     def n_obs(self) -> int:
         return len(self.outcome)
+
+    @property
+    def subject_of_row(self) -> Array:
+        return np.asarray(self.data.frame["subject"].array.codes, dtype=np.intp)
 
     @property
     def tabled_of_row(self) -> Array:
@@ -264,15 +270,13 @@ class Design:
             return np.ones(len(frame), dtype=bool)
         return self._gaps.avoided_by(self.matrix(self._gaps.effects, frame))
 
-    def _constant_within(self, groups: Array) -> set[str]:
+    def _constant_within(self, keys: Sequence[Column]) -> set[str]:
         variables = self.specification.variables
-        return {name for name in variables if is_constant(self.columns[name], groups)}
+        return {name for name in variables if not varies_within(self.columns[name], keys)}
 
     def restating(self, names: Sequence[str]) -> set[str]:
         """The variables that follow from these columns, as `log_amount` may from a condition."""
-        keys = [self.data.frame[name].array for name in names]
-        variables = self.specification.variables
-        return {name for name in variables if not varies_within(self.columns[name], keys)}
+        return self._constant_within([self.data.frame[name].array for name in names])
 
     @cached_property
     def within_people(self) -> set[str]:
@@ -315,9 +319,10 @@ class Design:
         acts_on = np.array([numbers[_key(effect)] for effect in self.random], np.intp)
 
         defining = dict.fromkeys([*variables_of(self.coordinates), *self.response.columns])
-        self.type_of_row, row_of_type = distinct_rows(
+        type_of_row, row_of_type = distinct_rows(
             (comparable(self.columns[name]) for name in defining), self.n_obs
         )
+        self.type_of_row: Array = type_of_row.astype(ROW_CODE)
         self.types = take(self.columns, row_of_type)
         recipes = [outer.parts for outer, _ in self._splits]
         covariates = products(
@@ -326,7 +331,7 @@ class Design:
         statistics = self.response.distribution.statistics(self.as_gains)
         if self._weights is not None:
             statistics = [self._weights * (1 if each is None else each) for each in statistics]
-        trials = summed(cells.of_row, self.type_of_row, statistics)
+        trials = summed(cells.of_row, type_of_row, statistics)
         self.tabled_of_cell = examples = np.arange(len(covariates))
         if not self.is_nested:
             trials, self.tabled_of_cell, examples = merged(trials, covariates)
