@@ -6,6 +6,7 @@ Python objects, which may mix text with numbers.
 
 from __future__ import annotations
 
+import io
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache
@@ -69,7 +70,8 @@ def _columns_apart(columns: list[Column]) -> Columns:
         else:
             streamed.append(column.to_numpy() if isinstance(dtype, np.dtype) else column.array)
     table = pa.table(list(map(_in_arrow, streamed)), names=[each.dtype.name for each in streamed])
-    sink = pa.BufferOutputStream()
+    # Arrow's own buffer would take several times the table's size as it grows.
+    sink = io.BytesIO()
     # Uncompressed, so that the limit on a file's arrays holds for its tables too.
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table.combine_chunks())

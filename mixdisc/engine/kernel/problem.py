@@ -172,7 +172,7 @@ def merged(trials: Trials, covariates: Array) -> tuple[Trials, Array, Array]:
     """
     if not isinstance(trials, SharedTrials):
         return trials, np.arange(len(covariates)), np.arange(len(covariates))
-    columns = np.hstack([trials.statistics.reshape(len(covariates), -1), covariates])
-    whole_rows = np.ascontiguousarray(columns).view(f"V{8 * columns.shape[1]}").ravel()
-    unit_of, examples = distinct_rows([whole_rows.astype(object)], len(covariates))
+    rows = np.ascontiguousarray(trials.statistics).reshape(len(covariates), -1)
+    answers = rows.view(f"V{rows[0].nbytes}").ravel().astype(object)
+    unit_of, examples = distinct_rows([answers, *covariates.T], len(covariates))
     return SharedTrials(trials.statistics[examples]), unit_of, examples
