@@ -4,7 +4,6 @@ from mixdisc.data.audit import Audit
 from mixdisc.data.files.export import (
     csv_bytes,
     protect_inputs,
-    spreadsheet_safe,
     write_bytes,
     write_csv,
 )
@@ -36,7 +35,6 @@ __all__ = [
     "read_choices",
     "read_indifference",
     "score",
-    "spreadsheet_safe",
     "trial_rates",
     "write_bytes",
     "write_csv",

@@ -89,11 +89,11 @@ def was_read(data: Data, path: Path) -> bool:
 
 def _write_table(table: pd.DataFrame, path: Path) -> None:
     """In blocks, as the text of millions of trials would take more memory than their analysis."""
-    header = csv_bytes(table.head(0))
     with path.open("wb") as stream:
-        stream.write(header)
-        for start in range(0, len(table), CSV_ROWS):
-            stream.write(csv_bytes(table.iloc[start : start + CSV_ROWS]).removeprefix(header))
+        stream.write(csv_bytes(table.head(CSV_ROWS)))
+        for start in range(CSV_ROWS, len(table), CSV_ROWS):
+            block = table.iloc[start : start + CSV_ROWS]
+            stream.write(csv_bytes(block).removeprefix(csv_bytes(block.head(0))))
 
 
 def write_results(
