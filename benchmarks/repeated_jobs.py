@@ -115,8 +115,9 @@ JOBS: dict[str, Callable[[Data], Callable[[], object]]] = {
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     job, data = JOBS[sys.argv[1]], STUDIES[sys.argv[2]]()
+    # A first use loads libraries, which the peers' times leave out too.
+    JOBS["analyze"](questionnaires(60))()
     times = [seconds(job(data), 1)]
-    # A short job runs again, since its first run also pays for imports.
     times += [seconds(job(data), 1) for _ in range(2 * (times[0] < 2))]
     # Unlike getrusage's peak, this one does not start from the parent process's.
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text(encoding="ascii"))
