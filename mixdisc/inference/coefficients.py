@@ -94,7 +94,7 @@ def corrected(estimate: Estimate, df: str) -> tuple[Array, Array, Array]:
     spent = design.spent[design.unscaled.coordinate_of[which]]
     freedom[which] = np.maximum(estimate.n_subjects - spent, 1)
     plain = np.maximum(np.diag(estimate.covariance)[changed], 1e-300)
-    sizes[changed] = freedom[changed] * np.diag(covariance)[changed] / plain
+    sizes[changed] = freedom[changed] * np.maximum(np.diag(covariance)[changed], 0.0) / plain
     return freedom, sizes, covariance
 
 
