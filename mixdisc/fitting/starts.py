@@ -21,6 +21,8 @@ Guess = dict[str, tuple[float, float]]  # a typical value, and its SD between su
 DISPERSION_SPREAD = 0.3
 # A unit of log rate moves a typical person's logit by about this.
 SLOPE = 1.8
+# Least squares understates logits that saturate: by about this share, if it explains everything.
+SATURATION = 0.8
 
 
 def _defaults(design: Design) -> Guess:
@@ -90,6 +92,7 @@ def _regression_start(design: Design) -> Array:
     slopes = fitted - mean * ones
     within = max(total - between - slopes @ slopes, 0.1 * total, 1e-6)
     if design.response.is_choice:
+        within /= 1 + SATURATION * max(1 - within / max(total, 1e-6), 0.0)
         spread = np.clip(np.sqrt(between) / within, 0.5, 4.0)
         theta = _theta(design, {main: (0.0, spread)})
         centre = np.clip((mean - 0.5) / within, -3, 3)
