@@ -94,5 +94,5 @@ class Estimate(OnData, Diagnosed):
         if not (is_wanted and self.converged and len(self.exposed)):
             return None
         with np.errstate(all="ignore"):
-            scores = self.integrator.derivatives(self.values).scores
+            scores = self.integrator.scores(self.values)
         return sandwich(self.design, self.exposed, self.covariance, scores)

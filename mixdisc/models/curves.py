@@ -31,6 +31,8 @@ class Curve:
     is_share: bool = True  # it can be held between 0 and 1
     drops_at_once: bool = False  # by a factor that acts as a bias against any delay
     rate_per_delay: bool = True  # log_k is the log of a rate per unit of delay
+    # About how log_s changes with log_k among curves that look alike, for the grids to follow.
+    slant: float = 0.0
     is_own: bool = False  # a user's, whose parameters may share our names but not their meaning
 
     @property
@@ -85,6 +87,7 @@ CURVES = {
         _hyperboloid_ed50,
         "(1 + k D)^-s",
         source="Myerson & Green, 1995",
+        slant=-0.7,
         generalises="hyperbolic",
     ),
     "rachlin": Curve(

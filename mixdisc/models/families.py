@@ -12,7 +12,17 @@ import numpy as np
 from scipy import special
 
 from mixdisc.engine.arrays import Array
-from mixdisc.engine.kernel.jets import Value, capped, exp, log, log_gamma, softplus
+from mixdisc.engine.kernel.jets import (
+    LARGEST_FACTOR,
+    Value,
+    above_hinge,
+    capped,
+    exp,
+    hinge,
+    log,
+    log_gamma,
+    softplus,
+)
 from mixdisc.models.parameters import LEAST_SCALE, NOISE_DF, NOISE_FLOOR, NOISE_SCALE, natural
 
 # Kim, Koffarnus and Franck (2024) move a proportion just inside (0, 1) by these constants.
@@ -69,6 +79,20 @@ def _binomial_terms(logit: Value) -> list[Value]:
     # their rounding error would swamp the sum, and could even make it positive.
     logit = capped(logit, 1e4)
     return [-softplus(logit), logit]
+
+
+def hinged_terms(advantage: Value, gain: Value) -> list[Value]:
+    """The binomial terms of the logit `gain * advantage` as two sums, which `hinged_cell` joins.
+
+    The first needs no gain, and so is small on a grid. The second is bounded, and so quick.
+    """
+    advantage = capped(advantage, LARGEST_FACTOR)
+    return [-hinge(advantage), advantage, above_hinge(advantage, gain), None]
+
+
+def hinged_cell(sums: Sequence[Value], gain: Value) -> Value:
+    # Rounding must not make the first positive, since a gain may be huge.
+    return gain * capped(sums[0], 0.0) - sums[1]
 
 
 def _gaussian_terms(mean: Value, log_sigma: Value) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +10,10 @@ from scipy import special
 
 from mixdisc.engine.arrays import Array
 from mixdisc.engine.kernel.jets import Value, exp, expit, log
+from mixdisc.engine.kernel.problem import Density
 from mixdisc.models.choice_rules import RULES
 from mixdisc.models.curves import Curve, Parameters
-from mixdisc.models.families import FAMILIES, Family
+from mixdisc.models.families import FAMILIES, Family, hinged_cell, hinged_terms
 from mixdisc.models.parameters import CARELESS, PARAMETERS, SENSITIVITY, Parameter
 
 # A trial's 1 for a gain or -1 for a loss. No formula can name it.
@@ -103,6 +104,14 @@ class Response:
         location = self.as_gain(parameters, trials)
         return location * trials[SIGN] if self.is_mirrored else location
 
+    def _advantage(self, parameters: Parameters, trials: Mapping[str, Array]) -> Value:
+        assert self.curve is not None
+        larger, smaller = (
+            np.log(trials[amount]) + self.curve.log_value(trials[delay], parameters)
+            for amount, delay in (("larger_amount", self.cost), ("smaller_amount", "smaller_delay"))
+        )
+        return RULES[self.rule].advantage(larger, smaller)
+
     def as_gain(self, parameters: Parameters, trials: Mapping[str, Array]) -> Value:
         """The location if the amounts were gains: for choices, the logit of the patient one.
 
@@ -113,15 +122,7 @@ class Response:
             if not self.is_choice:
                 return location
         elif self.is_choice:
-            larger, smaller = (
-                np.log(trials[amount]) + self.curve.log_value(trials[delay], parameters)
-                for amount, delay in (
-                    ("larger_amount", self.cost),
-                    ("smaller_amount", "smaller_delay"),
-                )
-            )
-            advantage = RULES[self.rule].advantage(larger, smaller)
-            location = exp(parameters[SENSITIVITY]) * advantage
+            location = exp(parameters[SENSITIVITY]) * self._advantage(parameters, trials)
         else:
             if "logit_y0" in parameters:
                 parameters = {**parameters, "y0": expit(parameters["logit_y0"])}
@@ -139,13 +140,31 @@ class Response:
         location = self.location(parameters, trials)
         return np.asarray(special.expit(location) if self.is_choice else location)
 
-    def terms(self, values: Sequence[Value], trials: Mapping[str, Array]) -> list[Value]:
+    def _terms(self, values: Sequence[Value], trials: Mapping[str, Array]) -> list[Value]:
         parameters = dict(zip(self.parameters, values, strict=True))
         location = self.as_gain(parameters, trials)
         return self.distribution.terms(location, *self.dispersions_in(parameters))
 
-    def pooled(self, sums: Sequence[Value], n_rows: Array, values: Sequence[Value]) -> Value:
+    def _pooled(self, sums: Sequence[Value], n_rows: Array, values: Sequence[Value]) -> Value:
         pooling = self.distribution.pooling
         parameters = dict(zip(self.parameters, values, strict=True))
         assert pooling is not None
         return pooling(sums, n_rows, *self.dispersions_in(parameters))
+
+    @property
+    def density(self) -> Density:
+        return Density(self._terms, self._pooled if self.distribution.pooling else None)
+
+    def _hinged_terms(self, values: Sequence[Value], trials: Mapping[str, Array]) -> list[Value]:
+        parameters = dict(zip(self.parameters, values, strict=True))
+        return hinged_terms(self._advantage(parameters, trials), exp(parameters[SENSITIVITY]))
+
+    def _hinged_cell(self, sums: Sequence[Value], _: Array, values: Sequence[Value]) -> Value:
+        return hinged_cell(sums, exp(values[self.parameters.index(SENSITIVITY)]))
+
+    def density_on_grids(self, by_trial: Collection[str]) -> Density:
+        """`by_trial` names the parameters that differ between a cell's trials."""
+        is_product = self.is_choice and self.curve is not None and SENSITIVITY not in by_trial
+        if is_product and {"bias", "logit_lapse"}.isdisjoint(self.parameters):
+            return Density(self._hinged_terms, self._hinged_cell)
+        return self.density

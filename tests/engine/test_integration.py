@@ -130,6 +130,8 @@ ROBUST = {"family": "robust", "careless": True}
         (md.Model("modified_rachlin", BY_GROUP, "careless ~ group", **ROBUST), Tables),
         (md.Model("hyperbolic", BY_GROUP, "noise_scale ~ group", **ROBUST), Sampling),
         (md.Model("modified_rachlin", NESTED, "noise_scale ~ session", **ROBUST), Tables),
+        (md.Model("hyperboloid", NESTED, "log_s ~ session", careless=True), Tables),
+        (md.Model("hyperboloid", NESTED, **ROBUST), Tables),
     ],
 )
 def test_derivatives_under_the_integral(model, integrator):
@@ -142,6 +144,7 @@ def test_derivatives_under_the_integral(model, integrator):
     for _ in range(2 if integrator is Tables else 7):
         rule = rule.refined(values, everyone)[0]
     here = evaluate(problem, rule, theta, theta)
+    assert rule.scores(values) == pytest.approx(here.scores, abs=1e-9)
     for step in 1e-3 * np.copysign(rng.normal(size=(2, len(theta))), here.gradient):
         up, down = (evaluate(problem, rule, theta + side, theta) for side in (step, -step))
         curved = here.hessian @ step

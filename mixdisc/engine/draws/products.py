@@ -13,10 +13,10 @@ import numpy as np
 from numpy.polynomial import hermite_e
 
 from mixdisc.engine.arrays import Array, distinct_rows, members, stacked
-from mixdisc.engine.integrate.tables.grids import Grid
+from mixdisc.engine.integrate.tables.grids import Grid, exp_of
 from mixdisc.engine.integrate.tables.integrator import Tables
 from mixdisc.engine.integrate.tables.likelihoods import table_of
-from mixdisc.engine.integrate.tables.normal import FARTHEST, LEAST_SD, N_TERMS, STEEPEST
+from mixdisc.engine.integrate.tables.normal import LEAST_SD, N_TERMS, STEEPEST
 from mixdisc.engine.kernel.problem import Problem
 
 # The numbers in one batch of weights: enough for a quick product, and few enough for the cache.
@@ -38,7 +38,7 @@ def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple
     """Weights [draw, line, node] for centres [draw, line], less a factor [draw] that comes too."""
     sds = np.maximum(np.sqrt(variances), LEAST_SD * step)
     exponents = (nodes / sds[:, None])[:, None] - (centres / sds[:, None])[..., None]
-    np.minimum(np.square(exponents, out=exponents), FARTHEST**2, out=exponents)
+    np.square(exponents, out=exponents)
     series = None
     if (sds <= LEAST_SD * step).any():
         excess = np.minimum(variances / sds**2 - 1, 0.0)[:, None] / 2
@@ -48,7 +48,7 @@ def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple
             series += power
             series *= exponents
         series += powers[0]
-    weights = np.exp(np.multiply(exponents, -0.5, out=exponents), out=exponents)
+    weights = exp_of(exponents, -0.5, out=exponents)
     if series is not None:
         weights *= series
     return weights, step / np.sqrt(2 * np.pi) / sds
@@ -112,11 +112,12 @@ def _expanded(sums: Array, moves: Array) -> Array:
 def _of_cells(
     rule: Tables, anchor: Array, values: Array, cells: Array, tables: Array, tops: Array, grid: Grid
 ) -> Array:
-    """[order, draw, cell], for cells whose random coordinates have the same means."""
+    """[order, draw, cell], for cells that have the same means on the axes."""
     problem = rule.problem
     factors = values[:, len(problem.coordinate_of) :].reshape(len(values), problem.n_effects, -1)
     factors = rule.structure.unit_effects @ factors
-    means = _means(problem, values, cells[:1], np.arange(2))[:, 0]
+    means = _means(problem, values, cells[:1], np.arange(problem.n_coordinates))[:, 0]
+    means = means @ rule.structure.to_axes.T
     sums = _sums(stacked(tables), grid, means, factors @ factors.swapaxes(1, 2))
     moves = _means(problem, values - anchor, cells, problem.shared)
     log_lik = tops + _expanded(sums.reshape(*moves.shape[:2], -1), moves)
@@ -133,8 +134,8 @@ def by_products(rule: Tables, anchor: Array, values: Array) -> tuple[Array, Arra
     fallen from the anchor's. It is NaN too far from the anchor.
     """
     problem, prior = rule.problem, rule.structure.prior(anchor)
-    on_random = problem.covariates[:, problem.coordinate_of < problem.n_random]
-    kinds = distinct_rows(on_random.T, problem.n_cells)[0]
+    on_axes = problem.covariates[:, rule.structure.between]
+    kinds = distinct_rows(on_axes.T, problem.n_cells)[0]
     total, omitted, falls = np.zeros((3, len(values)))
     for panel in (panel for block in rule.blocks for panel in block.panels):
         table = table_of(rule.structure, panel, prior, derivatives=len(problem.shared) > 0)

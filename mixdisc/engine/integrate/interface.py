@@ -53,11 +53,11 @@ class MovingNodes(Nodes):
     """Posteriors that can also say how they move with the values.
 
     `sensitivity` takes a function's deviations from its posterior means [group, cell, node], and
-    its slopes [group, cell, coordinate, node] by the `sloped` coordinates. It gives the
+    its slopes [group, cell, direction, node] along the `directions`. It gives the
     derivatives of those means [group * cell, value].
     """
 
-    sloped: Array
+    directions: Array  # [coordinate, direction]
     sensitivity: Callable[[Array, Array], Array]
 
 
@@ -84,6 +84,9 @@ class Integrator(Protocol):
 
     def derivatives(self, values: Array) -> Derivatives: ...
 
+    def scores(self, values: Array) -> Array:
+        """Those of `derivatives`, if they can be had more quickly without the rest."""
+
     def posteriors(self, values: Array) -> Iterator[Nodes]: ...
 
     def moving_posteriors(self, values: Array) -> Iterator[MovingNodes]: ...
@@ -100,8 +103,8 @@ class Integrator(Protocol):
     def taking(self, finer: Self, units: Array) -> Self:
         """The rule with a finer one's nodes for these units."""
 
-    def carried_to(self, problem: Problem, units: Array) -> Self | None:
-        """The rule for another problem whose units are copies of these, if it can be carried."""
+    def carried_to(self, problem: Problem, units: Array, values: Array) -> Self | None:
+        """The rule, made for these values, for a problem of copies of these units, if possible."""
 
     def layout(self) -> Mapping[str, Array]:
         """All that is needed to make this very rule again."""

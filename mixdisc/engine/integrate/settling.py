@@ -104,7 +104,7 @@ def carried(rule: Settled, problem: Problem, units: Array) -> Settled | None:
     is_alike = np.array_equal(old.hierarchy.sizes[units], problem.hierarchy.sizes)
     if not is_alike or not np.allclose(totals, problem.trials.totals, rtol=1e-12, atol=0):
         return None
-    integrator = rule.integrator.carried_to(problem, units)
+    integrator = rule.integrator.carried_to(problem, units, rule.values)
     if integrator is None:
         return None
     by_unit = (rule.unit_log_lik, rule.unit_errors, rule.corrections)

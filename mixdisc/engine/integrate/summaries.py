@@ -38,7 +38,7 @@ class Summary:
 
 
 def _evaluated(nodes: MovingNodes, function: Function, maps: Array) -> tuple[Array, Array]:
-    """Values [group, cell, node] and slopes [group, cell, coordinate, node].
+    """Values [group, cell, node] and slopes [group, cell, direction, node].
 
     `maps` is [group, cell, input, coordinate], with a length of 1 where all are alike.
     """
@@ -47,11 +47,12 @@ def _evaluated(nodes: MovingNodes, function: Function, maps: Array) -> tuple[Arr
     inputs = maps[..., :size] @ nodes.random[:, None, :, ::run]
     points = list(np.moveaxis(inputs + maps[..., size:] @ nodes.fixed[:, None, :, None], 2, 0))
     values = function(points)
-    slopes = np.zeros((*values.shape[:2], len(nodes.sloped), values.shape[2]))
-    for number in np.flatnonzero(maps[..., nodes.sloped].any(axis=(0, 1, 3))):
+    moves = maps @ nodes.directions
+    slopes = np.zeros((*values.shape[:2], moves.shape[3], values.shape[2]))
+    for number in np.flatnonzero(moves.any(axis=(0, 1, 3))):
         moved = function([x + STEP if i == number else x for i, x in enumerate(points)])
         slope = np.nan_to_num((moved - values) / STEP, posinf=0.0, neginf=0.0)
-        slopes += maps[:, :, number][..., nodes.sloped, None] * slope[:, :, None]
+        slopes += moves[:, :, number, :, None] * slope[:, :, None]
     return np.repeat(values, run, axis=-1), np.repeat(slopes, run, axis=-1)
 
 
@@ -111,7 +112,7 @@ def _population(problem: Problem, values: Array, cells: Array) -> Iterator[Movin
             weights=np.broadcast_to(shares, (len(run), 1, len(shares))),
             run=1,
             attentive=np.zeros(len(run)),
-            sloped=np.arange(problem.n_coordinates),
+            directions=np.eye(problem.n_coordinates),
             sensitivity=partial(_moved_with_means, problem, run, shares),
         )
 

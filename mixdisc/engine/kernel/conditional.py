@@ -7,14 +7,13 @@ so their sums over trials are one matrix product. A cell with its own nodes is a
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from mixdisc.engine.arrays import Array
 from mixdisc.engine.kernel.jets import Jet, Value
-from mixdisc.engine.kernel.problem import Problem
+from mixdisc.engine.kernel.problem import Density, Problem
 from mixdisc.engine.kernel.trials import BLOCK, runs
 
 NOTHING = np.empty(0, dtype=np.intp)
@@ -45,31 +44,36 @@ class _Terms:
     """One term [group, trial, *nodes] for each statistic, or None where it is zero."""
 
     def __init__(self, parts: Sequence[Value], shape: tuple[int, ...]) -> None:
+        """`shape` is that of the trials. The sums are only as wide and as precise as the terms."""
         self._parts = {number: part for number, part in enumerate(parts) if part is not None}
+        shapes = [getattr(part, "shape", ()) for part in self._parts.values()]
         self._shape = shape
+        for own in shapes:
+            self._shape = tuple(map(max, self._shape[::-1], own[::-1] + (1,) * len(shape)))[::-1]
+        self._is_whole = all(own == self._shape for own in shapes)
+        self._type = np.result_type(*self._parts.values(), np.float32) if self._is_whole else float
 
-    @cached_property
     def _stacked(self) -> Array:
-        stacked = np.empty((self._shape[0], len(self._parts), *self._shape[1:]))
+        stacked = np.empty((self._shape[0], len(self._parts), *self._shape[1:]), self._type)
         for number, part in enumerate(self._parts.values()):
             stacked[:, number] = part
         return stacked.reshape(len(stacked), len(self._parts) * self._shape[1], -1)
 
     def sums(self, weights: Array) -> Array:
-        """[group, row, node], for weights [group, row, statistic, trial]."""
-        n_groups, n_trials = self._shape[:2]
+        """[group, row, *nodes], for weights [group, row, statistic, trial]."""
+        (n_groups, n_trials, *nodes), rows = self._shape, weights.shape[:2]
         if not self._parts:
-            return np.zeros((*weights.shape[:2], np.prod(self._shape[2:])))
-        is_whole = all(np.shape(part) == self._shape for part in self._parts.values())
-        if weights.shape[1] > n_trials or not is_whole:
-            chosen = weights[:, :, list(self._parts)]
-            return np.asarray(chosen.reshape(*weights.shape[:2], -1) @ self._stacked)
+            return np.zeros((*rows, *nodes))
+        weights = weights.astype(self._type, copy=False)
+        if not self._is_whole or (len(self._parts) > 1 and rows[1] > n_trials):
+            chosen = weights[:, :, list(self._parts)].reshape(*rows, -1)
+            return np.asarray((chosen @ self._stacked()).reshape(*rows, *nodes))
         # With few rows, copying the terms into one matrix would cost more than it saves.
         first, *others = (
             weights[:, :, number] @ part.reshape(n_groups, n_trials, -1)
             for number, part in self._parts.items()
         )
-        return np.asarray(sum(others, first))
+        return np.asarray(sum(others, first).reshape(*rows, *nodes))
 
 
 class _Sum:
@@ -80,7 +84,7 @@ class _Sum:
     ) -> None:
         """`owners` and `loadings` [group, varied, trial] are those of the varied coordinates."""
         jets = [term if isinstance(term, Jet) else Jet(term, {}, {}) for term in terms]
-        self._loadings, self._n_nodes = loadings, int(np.prod(shape[2:]))
+        self._loadings = loadings
         self._positions = {j: np.flatnonzero(owners == j) for jet in jets for j in jet.first}
         self._value = _Terms([jet.value for jet in jets], shape)
         self._first = {
@@ -92,26 +96,26 @@ class _Sum:
         }
 
     @staticmethod
-    def _contract(statistics: Array, terms: _Terms, loadings: Array) -> Array:
-        """Sum over trials, weighted by each of `loadings` [group, k, trial]."""
+    def _contract(statistics: Array, terms: _Terms, loadings: Array) -> list[Array]:
+        """Sums over trials, weighted by each of `loadings` [group, k, trial]."""
         weighted = statistics[:, :, None] * loadings[:, None, :, None]
         n_groups, n_cells, n_sums = weighted.shape[:3]
         sums = terms.sums(weighted.reshape(n_groups, n_cells * n_sums, *weighted.shape[3:]))
-        return sums.reshape(n_groups, n_cells, n_sums, -1)
+        return [sums[:, number::n_sums] for number in range(n_sums)]
 
     def over(self, statistics: Array) -> Jet:
-        """Its parts are [group, cell, node], and its inputs are the varied coordinates."""
+        """Its parts are [group, cell, *nodes], and its inputs are the varied coordinates."""
         first: dict[int, Value] = {}
         second: dict[tuple[int, int], Value] = {}
         for j, terms in self._first.items():
             own = self._positions[j]
             sums = self._contract(statistics, terms, self._loadings[:, own])
-            first |= dict(zip(own.tolist(), np.moveaxis(sums, 2, 0), strict=True))
+            first.update(zip(own.tolist(), sums, strict=True))
         for (i, j), terms in self._second.items():
             both = product(self._positions[i].tolist(), self._positions[j].tolist())
             pairs = sorted({(min(pair), max(pair)) for pair in both})
             sums = self._contract(statistics, terms, self._loadings[:, pairs].prod(axis=2))
-            second |= dict(zip(pairs, np.moveaxis(sums, 2, 0), strict=True))
+            second.update(zip(pairs, sums, strict=True))
         return Jet(self._value.sums(statistics), first, second)
 
 
@@ -119,22 +123,27 @@ class Conditional:
     """The terms of some trial types at some nodes, ready to meet any cell's statistics."""
 
     def __init__(
-        self, problem: Problem, types: Array, parameters: Sequence[Array], varied: Array
+        self,
+        problem: Problem,
+        density: Density,
+        types: Array,
+        parameters: Sequence[Array],
+        varied: Array,
     ) -> None:
         """`types` is [group, trial], and `parameters` broadcast to [group, trial, *nodes].
 
         `varied` lists the coordinates by which derivatives are taken.
         """
-        self._pooling, self._parameters = problem.pooling, parameters
-        self._owners = problem.parameter_of[varied].tolist()
-        by_trial = (..., *[None] * (parameters[0].ndim - 2))
-        self._shape = np.broadcast_shapes(types[by_trial].shape, *(x.shape for x in parameters))
+        self._pooling, self._parameters = density.pooling, parameters
+        owners = problem.parameter_of[varied]
+        self._owners = owners.tolist()
+        by_trial = types[(..., *[None] * (parameters[0].ndim - 2))]
         inputs = [Jet.input(x, j) if j in self._owners else x for j, x in enumerate(parameters)]
-        constants = {name: values[types][by_trial] for name, values in problem.constants.items()}
-        terms, size = problem.terms(inputs, constants), problem.trials.totals.shape[1]
-        loadings = problem.loadings[:, varied][types].swapaxes(1, 2)
+        constants = {name: values[by_trial] for name, values in problem.constants.items()}
+        terms, size = density.terms(inputs, constants), problem.trials.totals.shape[1]
+        loadings = problem.loadings[types[:, None], varied[:, None]]
         self._sums = [
-            _Sum(terms[start : start + size], self._shape, problem.parameter_of[varied], loadings)
+            _Sum(terms[start : start + size], by_trial.shape, owners, loadings)
             for start in range(0, len(terms), size)
         ]
 
@@ -144,23 +153,21 @@ class Conditional:
     ) -> Conditional:
         """At coordinates as `parameters_at` takes them."""
         parameters = parameters_at(problem, problem.loadings[types], random, fixed)
-        return cls(problem, types, parameters, varied)
+        return cls(problem, problem.density, types, parameters, varied)
 
     def _of_cells(self, number: int) -> Value:
-        """A parameter [group, 1, node], supposing that it is the same on all of a cell's trials."""
+        """A parameter [group, 1, *nodes], supposing that it is the same on all a cell's trials."""
         value = self._parameters[number][:, :1]
-        if value[0].size > 1:
-            value = np.broadcast_to(value, (len(value), 1, *self._shape[2:]))
-        value = value.reshape(len(value), 1, -1)
         return Jet.input(value, self._owners.index(number)) if number in self._owners else value
 
     def log_lik(self, statistics: Array) -> Jet:
-        """Parts are [group, cell, node], for statistics [group, cell, statistic, trial]."""
+        """Parts broadcast to [group, cell, *nodes], from [group, cell, statistic, trial]."""
         sums = [each.over(statistics) for each in self._sums]
         if self._pooling is None:
             return sums[0]
         parameters = [self._of_cells(number) for number in range(len(self._parameters))]
-        pooled: Jet = self._pooling(sums, statistics[:, :, :1].sum(axis=3), parameters)
+        n_rows = statistics[:, :, 0].sum(axis=2)[(..., *[None] * (self._parameters[0].ndim - 2))]
+        pooled: Jet = self._pooling(sums, n_rows, parameters)
         return pooled
 
 

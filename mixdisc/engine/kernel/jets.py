@@ -21,6 +21,18 @@ Key = TypeVar("Key")
 # Far nodes reach absurd rates. Capping exp keeps their products finite, so that their
 # weight of zero removes them; an infinity would turn the whole sum into NaN.
 MAX_EXPONENT = 60.0
+# An outer product of this many rows is worth a matrix product's call.
+LARGE = 500
+# In single precision, two factors of this size and their derivatives have finite products, and
+# softplus is taken to be flat below this logit.
+LARGEST_FACTOR, FLAT = 1e12, np.float32(-30.0)
+
+
+def _is_outer(left: Value, right: Value) -> bool:
+    """Whether `left` is large and constant along the last axis, and `right` varies only there."""
+    if type(left) is not np.ndarray or left.size < LARGE or left.shape[-1] > 1:
+        return False
+    return type(right) is np.ndarray and right.shape[:-1] == (1,) * (left.ndim - 1)
 
 
 def _times(left: Value, right: Value) -> Value:
@@ -28,6 +40,10 @@ def _times(left: Value, right: Value) -> Value:
         return right
     if type(right) is float and right == 1.0:
         return left
+    if _is_outer(left, right):
+        # Broadcasting along a short last axis takes three times as long.
+        product = np.dot(left.reshape(-1, 1), right.reshape(1, -1))
+        return product.reshape(*left.shape[:-1], -1)
     return left * right
 
 
@@ -76,7 +92,9 @@ def _multiply(left: Value, right: Value) -> Jet:
     if not isinstance(left, Jet):
         left, right = right, left
     if not isinstance(right, Jet):
-        return Jet(left.value * right, _scaled(left.first, right), _scaled(left.second, right))
+        return Jet(
+            _times(left.value, right), _scaled(left.first, right), _scaled(left.second, right)
+        )
     first = _summed(_scaled(left.first, right.value), _scaled(right.first, left.value))
     second = _summed(_scaled(left.second, right.value), _scaled(right.second, left.value))
     for i, left_slope in left.first.items():
@@ -127,6 +145,43 @@ def softplus(x: Value, *, relative: bool = False) -> Value:
         return value
     slope = np.divide(odds, total, out=odds)
     return x.chain(value, slope, np.divide(slope, total, out=total))
+
+
+def hinge(x: Value) -> Value:
+    """max(x, 0)"""
+    return x * ((x.value if isinstance(x, Jet) else x) > 0)
+
+
+def _single(x: Value) -> Value:
+    if not isinstance(x, Jet):
+        return np.asarray(x, dtype=np.float32)
+    first = {key: _single(part) for key, part in x.first.items()}
+    return Jet(_single(x.value), first, {key: _single(part) for key, part in x.second.items()})
+
+
+def above_hinge(x: Value, gain: Value) -> Value:
+    """softplus(gain x) - gain hinge(x), for a positive gain.
+
+    It lies between 0 and log 2, so single precision gives it to 1e-7, in a third of the time.
+    """
+    plain = x.value if isinstance(x, Jet) else x
+    signs = np.where(plain > 0, -1.0, 1.0)
+    falling = np.maximum(plain * signs, -LARGEST_FACTOR)
+    if isinstance(x, Jet):
+        signs *= falling > -LARGEST_FACTOR
+        falling = Jet(falling, _scaled(x.first, signs), _scaled(x.second, signs))
+    factors = _single(falling), _single(capped(gain, LARGEST_FACTOR))
+    logit = (_multiply if any(isinstance(each, Jet) for each in factors) else _times)(*factors)
+    odds = logit.value if isinstance(logit, Jet) else logit
+    np.exp(odds.clip(FLAT, 0.0, out=odds), out=odds)
+    if not isinstance(logit, Jet):
+        odds += 1.0
+        return np.log(odds, out=odds)
+    # The slope must be exactly 0 out there, since huge derivatives multiply it.
+    odds -= np.exp(FLAT)
+    total = odds + 1.0
+    value, slope = np.log(total), np.divide(odds, total, out=odds)
+    return logit.chain(value, slope, np.divide(slope, total, out=total))
 
 
 def capped(x: Value, limit: float) -> Value:

@@ -30,6 +30,13 @@ Terms = Callable[[Sequence[Value], Mapping[str, Array]], Sequence[Value]]
 Pooling = Callable[[Sequence[Value], Array, Sequence[Value]], Value]
 
 
+@dataclass(frozen=True)
+class Density:
+    terms: Terms
+    # With this, `terms` gives the terms of several sums, one sum after the other.
+    pooling: Pooling | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Careless:
     """A second class of cells; see `mixdisc.engine.integrate.careless`."""
@@ -45,6 +52,14 @@ class Ceiling:
     coordinate: int
     height: float
     unit: float  # a notable change there
+
+
+@dataclass(frozen=True)
+class Slant:
+    """Likelihoods change little along about this line, so grids follow it."""
+
+    coordinate: int  # the only one of its parameter
+    slope: float  # of that coordinate on the first, which is random
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +91,9 @@ class Hierarchy:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    terms: Terms
-    constants: Mapping[str, Array]  # [type], handed to `terms`
+    density: Density
+    density_on_grids: Density  # the same to 1e-6, in the form that is quickest at many nodes
+    constants: Mapping[str, Array]  # [type], handed to their terms
     loadings: Array  # [type, coordinate]
     parameter_of: Array  # [coordinate]
     n_parameters: int
@@ -91,13 +107,12 @@ class Problem:
     # the rows of L, are origin + basis @ theta. A column left out of the basis pins that direction.
     origin: Array
     basis: Array
-    # With this, `terms` gives the terms of several sums, one sum after the other.
-    pooling: Pooling | None = None
     careless: Careless | None = None
     ceiling: Ceiling | None = None
     normal_posterior: bool = False
     one_peak: bool = False  # whether every posterior is known to have only one
     has_ridges: bool = False  # curved ones, along the last random coordinate
+    slant: Slant | None = None
     has_cliffs: bool = False  # near-vertical ones, across the first random coordinate
 
     @property
@@ -107,6 +122,10 @@ class Problem:
     @property
     def n_cells(self) -> int:
         return len(self.covariates)
+
+    @property
+    def is_nested(self) -> bool:
+        return self.n_cells > self.n_units
 
     @property
     def n_coordinates(self) -> int:
@@ -123,8 +142,14 @@ class Problem:
     @cached_property
     def shared(self) -> Array:
         """The coordinates, other than the random ones, on which a cell's likelihood depends."""
-        unused = [self.careless.coordinate] if self.careless else []
-        return np.setdiff1d(np.arange(self.n_random, self.n_coordinates), unused)
+        unused = self.careless.coordinate if self.careless else -1
+        others = np.arange(self.n_random, self.n_coordinates)
+        return np.asarray(others[others != unused])
+
+    @cached_property
+    def acts_on_shared(self) -> Array:
+        """[coefficient]"""
+        return np.asarray((self.coordinate_of[:, None] == self.shared).any(axis=1))
 
     @cached_property
     def is_intercept(self) -> Array:

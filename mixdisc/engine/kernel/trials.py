@@ -46,14 +46,14 @@ class SharedTrials:
         """Trial types [1, trial] and statistics [cell, statistic, trial]."""
         return np.arange(self.statistics.shape[2])[None], self.statistics[cells]
 
-    def common(self, cells: Array) -> tuple[Array, Array]:
-        """The types [1, trial] that any of the cells met, and [cell, statistic, trial]."""
-        statistics = self.statistics[cells]
-        met = np.flatnonzero(statistics[:, 0].any(axis=0))
-        return met[None], statistics[..., met]
+    def met(self, cells: Array) -> Array:
+        """The types that any of the cells met."""
+        return np.flatnonzero(self.statistics[cells, 0].any(axis=0))
 
-    def n_common(self, cells: Array) -> int:
-        return int(np.count_nonzero(self.statistics[cells, 0].any(axis=0)))
+    def common(self, cells: Array, met: Array) -> Array:
+        """Their statistics [cell, statistic, trial] for those types."""
+        statistics = self.statistics[cells]
+        return np.asarray(statistics if len(met) == statistics.shape[2] else statistics[..., met])
 
 
 @dataclass(frozen=True)
@@ -84,28 +84,28 @@ class OwnTrials:
         statistics = self.statistics[:, entries] * (trials < lengths)
         return self.types[entries], statistics.swapaxes(0, 1)
 
-    def common(self, cells: Array) -> tuple[Array, Array]:
+    def met(self, cells: Array) -> Array:
         entries = runs_of(self._starts[cells], self.lengths[cells])
-        met, column = np.unique(self.types[entries], return_inverse=True)
-        statistics = np.zeros((len(cells), len(self.statistics), len(met)))
-        row = np.repeat(np.arange(len(cells)), self.lengths[cells])
-        statistics[row, :, column] = self.statistics[:, entries].T
-        return met[None], statistics
+        return np.flatnonzero(np.bincount(self.types[entries]))
 
-    def n_common(self, cells: Array) -> int:
-        return len(np.unique(self.types[runs_of(self._starts[cells], self.lengths[cells])]))
+    def common(self, cells: Array, met: Array) -> Array:
+        entries = runs_of(self._starts[cells], self.lengths[cells])
+        statistics = np.zeros((len(cells), len(self.statistics), len(met)))
+        row = np.arange(len(cells)).repeat(self.lengths[cells])
+        statistics[row, :, met.searchsorted(self.types[entries])] = self.statistics[:, entries].T
+        return statistics
 
 
 Trials = SharedTrials | OwnTrials
 
 
-def runs(trials: Trials, cells: Array, n_nodes: int) -> Iterator[Array]:
+def runs(trials: Trials, cells: Array, n_nodes: int, most: int = BLOCK) -> Iterator[Array]:
     """Positions in `cells`, in cache-sized runs with like numbers of trials."""
     lengths = trials.lengths[cells]
     order = np.argsort(-lengths, kind="stable")
     start = 0
     while start < len(cells):
-        size = max(1, BLOCK // (int(lengths[order[start]]) * n_nodes))
+        size = max(1, most // (int(lengths[order[start]]) * n_nodes))
         yield order[start : start + size]
         start += size
 

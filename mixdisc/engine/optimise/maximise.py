@@ -17,7 +17,9 @@ from mixdisc.engine.optimise.trust_region import Climber, best_step, is_finite
 MAX_EVALUATIONS = 300
 INACCURATE = "the integral over subjects could not be made accurate enough"
 # A step this long in theta, whose unit is a notable change, calls for a look at the rule.
-FAR, FAR_IN_POPULATION = 0.15, 1.5
+FAR = 0.15
+# The same for a rough climb's steps in the population, and where nesting makes a look dear.
+FAR_IN_POPULATION, FAR_IF_NESTED = 0.8, 1.5
 # A spread counts as at least this part of a notable change, so a climb can reach 0 and leave it.
 LEAST_SPREAD = 0.15
 # Where every curvature is this firm, a step that promises this little needs no trial.
@@ -104,11 +106,11 @@ def step_metric(problem: Problem, theta: Array) -> Array:
         len(problem.coordinate_of),
         LEAST_SPREAD * scales[problem.hierarchy.coordinate_of],
     )
-    in_factor = problem.basis[n_fixed:]
-    precision = np.kron(np.linalg.inv(factor @ factor.T + np.diag(floor**2)), np.eye(len(factor)))
+    in_factor, size = problem.basis[n_fixed:], len(factor)
+    precision = np.linalg.inv(factor @ factor.T + np.diag(floor**2))
+    weighted = (precision @ in_factor.reshape(size, size * len(theta))).reshape(in_factor.shape)
     return np.asarray(
-        np.diag(np.where(in_factor.any(axis=0), 1e-6, 1.0))
-        + 2 * in_factor.T @ precision @ in_factor
+        np.diag(np.where(in_factor.any(axis=0), 1e-6, 1.0)) + 2 * in_factor.T @ weighted
     )
 
 
@@ -150,10 +152,12 @@ class _Search:
         step = theta - anchor
         if self.rule or not self.is_rough:
             return bool(np.linalg.norm(step) > FAR)
-        shared = np.isin(self.problem.coordinate_of, self.problem.shared)
-        moves_tables = self.problem.basis[: len(shared)][shared].any(axis=0)
-        in_population = np.sqrt(step @ step_metric(self.problem, anchor) @ step)
-        return bool(np.linalg.norm(step[moves_tables]) > FAR or in_population > FAR_IN_POPULATION)
+        problem = self.problem
+        moves_tables = problem.basis[: len(problem.acts_on_shared)][problem.acts_on_shared].any(0)
+        if np.linalg.norm(step[moves_tables]) > FAR:
+            return True
+        far = FAR_IF_NESTED if problem.is_nested else FAR_IN_POPULATION
+        return bool(step @ step_metric(problem, anchor) @ step > far**2)
 
     def _is_accurate(self) -> bool:
         return self.rule is not None and self.rule.integrator is self.climber.here.integrator
@@ -275,15 +279,18 @@ def maximise(
         contenders, same_peak = CONTENDING @ [1, margin], SAME_PEAK @ [1, margin]
         finished: list[Maximum] = []
         optima: list[float] = []
+        sound: list[Array] = []  # where each climb that converged was finished from, and ended
         for number in np.argsort(-rough):
-            climber, sound = searches[number].climber, [x for x in finished if x.converged]
-            gaps = (climber.theta - other.theta for other in sound)
+            climber = searches[number].climber
+            gaps = (climber.theta - other for other in sound)
             if any(abs(gap @ climber.here.hessian @ gap) < same_peak for gap in gaps):
                 continue
             if sound and rough[number] < max(optima) - contenders:
                 optima.append(float(rough[number]))
                 continue
+            near = climber.theta
             finished.append(searches[number].finish())
+            sound += [near, finished[-1].theta] * finished[-1].converged
             optima.append(finished[-1].log_lik)
     best = max(finished, key=lambda found: found.log_lik + margin * found.converged)
     evaluations = sum(search.climber.evaluations for search in searches)

@@ -13,6 +13,9 @@ from mixdisc.engine.arrays import Array
 # A sharper upward bend is a crease, where a posterior passes from one peak to another. Taken at its
 # word it would promise far more than a step can gain, and so stall the climb.
 MOST_UPWARD = 50.0
+# Where the objective bends upward by more than this, a step runs to the radius however long that
+# is, so the radius goes back to the first.
+UPWARD, FIRST_RADIUS = 0.1, 1.0
 
 
 class Quadratic(Protocol):
@@ -63,7 +66,7 @@ class Climber(Generic[Local]):
     metric: Callable[[Array], Array]  # at a theta, the quadratic form that measures a step
     theta: Array
     here: Local
-    radius: float = 1.0
+    radius: float = FIRST_RADIUS
     evaluations: int = 1
 
     def promise(self, radius: float = 1.0) -> float:
@@ -80,6 +83,8 @@ class Climber(Generic[Local]):
         """Try one step. Returns whether it was taken."""
         metric = self.metric(self.theta)
         unit = np.linalg.inv(np.linalg.cholesky(metric)).T
+        if self.radius > FIRST_RADIUS and np.linalg.eigvalsh(self.here.hessian)[-1] > UPWARD:
+            self.radius = FIRST_RADIUS
         step, promised = best_step(self.here, self.radius, unit)
         length = float(np.sqrt(step @ metric @ step))
         there = self.objective(self.theta + step)

@@ -57,7 +57,7 @@ def require_cell_parameters(
                 "formula takes no random term, and no column that varies among those answers. "
                 "To let it differ by condition, give the model (1 | subject:condition)."
             )
-    if problem.careless and problem.n_cells > problem.n_units and not suits_tables(problem):
+    if problem.careless and problem.is_nested and not suits_tables(problem):
         raise ModelError(
             "With nested terms, careless=True allows up to two varying parameters, each with an "
             "effect for the person and one for the cell, as in (1 | subject) + (1 | subject:a:b). "

@@ -11,10 +11,10 @@ import pandas as pd
 
 from mixdisc.data import Data
 from mixdisc.data.groups import comparable, varies_within
-from mixdisc.engine.arrays import Array, distinct_rows
+from mixdisc.engine.arrays import Array, distinct_rows_in_order
 from mixdisc.engine.kernel.crossproducts import crossproducts
 from mixdisc.engine.kernel.jets import Value
-from mixdisc.engine.kernel.problem import Hierarchy, Problem, merged
+from mixdisc.engine.kernel.problem import Hierarchy, Problem, Slant, merged
 from mixdisc.engine.kernel.trials import summed
 from mixdisc.errors import ModelError
 from mixdisc.models.design.careless import (
@@ -46,7 +46,7 @@ from mixdisc.models.design.sharpness import ceiling
 from mixdisc.models.formula.factors import Column, Columns, Encoder
 from mixdisc.models.formula.parsing import BY_SUBJECT
 from mixdisc.models.model import Model
-from mixdisc.models.parameters import CARELESS, natural
+from mixdisc.models.parameters import CARELESS, RATE, SHAPE, natural
 from mixdisc.models.response import SIGN
 from mixdisc.models.specification import MAGNITUDE, Specification, require_one_meaning, specify
 
@@ -304,6 +304,13 @@ class Design:
         alone = np.zeros((len(levels), n_tabled), dtype=np.intp)
         return Hierarchy(np.arange(n_tabled), alone, level_of, coordinates)
 
+    def _slant(self, n_random: int) -> Slant | None:
+        curve, names = self.response.curve, [each.name for each in self.coordinates]
+        shapes = [each.name for each in self.coordinates if each.parameter == SHAPE]
+        if curve and curve.slant and n_random and names[0] == RATE and shapes == [SHAPE]:
+            return Slant(names.index(SHAPE), curve.slant)
+        return None
+
     def _problem(self) -> Problem:
         parameters, cells = self.response.parameters, self.cells
         in_order = sorted(self.random, key=lambda effect: parameters.index(effect.parameter))
@@ -319,8 +326,8 @@ class Design:
         acts_on = np.array([numbers[_key(effect)] for effect in self.random], np.intp)
 
         defining = dict.fromkeys([*variables_of(self.coordinates), *self.response.columns])
-        type_of_row, row_of_type = distinct_rows(
-            (comparable(self.columns[name]) for name in defining), self.n_obs
+        type_of_row, row_of_type = distinct_rows_in_order(
+            [comparable(self.columns[name]) for name in defining], self.n_obs
         )
         self.type_of_row: Array = type_of_row.astype(ROW_CODE)
         self.types = take(self.columns, row_of_type)
@@ -352,7 +359,10 @@ class Design:
         strays = self.tabled_of_cell[cells.of_row[np.abs(self.outcome - 0.5) > 0.5]]
         n_values = len(self.fixed) + len(self.random) ** 2
         return Problem(
-            terms=self.response.terms,
+            density=self.response.density,
+            density_on_grids=self.response.density_on_grids(
+                {each.parameter for each in self.coordinates if each.parts}
+            ),
             constants={name: self.types[name] for name in self.response.columns},
             loadings=loadings,
             parameter_of=np.array([parameters.index(each.parameter) for each in self.coordinates]),
@@ -365,10 +375,10 @@ class Design:
             scales=scales[:n_random],
             origin=np.zeros(n_values),
             basis=np.empty((n_values, 0)),
-            pooling=self.response.pooled if self.response.distribution.pooling else None,
             careless=careless_class(self.response, self.coordinates, trials.totals, strays),
             one_peak=is_linear or (self.response.is_logistic and len(parameters) == 1),
             has_ridges=bool(self.random) and in_order[-1].parameter in shapes,
+            slant=self._slant(n_random),
             has_cliffs=self.response.is_choice and self.response.curve is not None,
             normal_posterior=is_linear and self.varying.isdisjoint(self.response.dispersions),
         )

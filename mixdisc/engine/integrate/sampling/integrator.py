@@ -203,15 +203,18 @@ class Sampling:
         """A posterior's spread rests on its tails, and needs more nodes than its mass does."""
         return self if self._is_exact else self.refined(values, np.arange(self.problem.n_units))[0]
 
+    def scores(self, values: Array) -> Array:
+        return self.derivatives(values).scores
+
     def posteriors(self, values: Array) -> Iterator[Nodes]:
         samples = self._for_moments(values)._samples(values, NOTHING)
         return (sample.by_cell() for sample in samples)
 
     def moving_posteriors(self, values: Array) -> Iterator[MovingNodes]:
-        sloped = np.arange(self.problem.n_coordinates)
+        directions = np.eye(self.problem.n_coordinates)
         for sample, scores in self._for_moments(values)._scored(values):
             yield MovingNodes(
-                **vars(sample.by_cell()), sloped=sloped, sensitivity=scores.sensitivity
+                **vars(sample.by_cell()), directions=directions, sensitivity=scores.sensitivity
             )
 
     def adapted(self, values: Array) -> Sampling:
@@ -249,7 +252,7 @@ class Sampling:
         levels[units] = finer.levels[units]
         return replace(self, levels=levels)
 
-    def carried_to(self, problem: Problem, units: Array) -> Sampling:
+    def carried_to(self, problem: Problem, units: Array, values: Array) -> Sampling:
         patterns = patterns_of(problem)
         size = max(pattern.size for pattern in patterns)
         return Sampling(problem, patterns, self.starts[:, units, :size], self.levels[units])

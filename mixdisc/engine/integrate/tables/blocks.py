@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cached_property
+from itertools import accumulate, pairwise, product
 
 import numpy as np
 
@@ -16,12 +17,13 @@ from mixdisc.engine.integrate.tables.structure import Structure
 from mixdisc.engine.kernel.problem import Problem
 
 # Costs are in evaluations of one trial at one node, over the few uses that a table gets.
-GRID_COST = 100_000  # of the calls that any grid takes, however small
+GRID_COST = 300_000  # of the calls that any grid takes, however small
 REBUILDS = 3.0  # how much more the terms cost, where each step needs new tables
-CELL_COST = 2.0  # of a cell at a node
-BLUR_COST = 3.0  # more, where cells are blurred
+CELL_COST = 4.0  # of a cell at a node
+BLUR_COST = 10.0  # more, where cells are blurred
 WEIGHTS_COST = 300.0  # of the blur's weights at a node
-FIELD_COST = 12.0  # of a cell at a node of its unit's grid
+FIELD_COST = 20.0  # of a cell at a node of its unit's grid
+PANELS_OF_A_KIND = 6  # the grids that another block adds, for each kind of cell
 # The numbers in the tables of one panel, or in the blurred tables of one block. They bound memory.
 MOST_IN_PANEL = 1_000_000
 MOST_IN_BLOCK = 200_000
@@ -43,6 +45,16 @@ class Block:
     panels: tuple[Panel, ...]
     grid: Grid
     frame: Frame
+
+    @cached_property
+    def cells(self) -> Array:
+        return np.concatenate([panel.cells for panel in self.panels])
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each panel's cells lie among those."""
+        ends = accumulate((len(panel.cells) for panel in self.panels), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
 
     def grid_in(self, frame: Frame) -> Grid:
         """A grid that covers this one, on the axes of another frame."""
@@ -70,14 +82,15 @@ def _panels(structure: Structure, cells: Array, windows: Windows) -> Iterator[Pa
     n_types = len(problem.loadings) if structure.has_common_terms else np.inf
     most = MOST_BLURRED_NODES if is_nested else MOST_NODES
 
-    def cost(loads: Array, nodes: Array) -> Array:
-        n_cells, n_trials = loads[..., 0], loads[..., 1]
-        terms = np.minimum(n_trials, n_types * (1 + PRODUCT_COST * n_cells))
-        terms = terms * (REBUILDS if len(structure.shared) or structure.moves_tables else 1)
-        by_node = terms + n_cells * CELL_COST + is_nested * (WEIGHTS_COST + n_cells * BLUR_COST)
-        return np.asarray(GRID_COST + nodes * by_node)
+    by_term = REBUILDS if len(structure.shared) or structure.moves_tables else 1.0
+    by_cell, by_grid = CELL_COST + is_nested * BLUR_COST, is_nested * WEIGHTS_COST
 
-    loads = np.column_stack([np.ones(len(cells)), problem.trials.compact.lengths[cells]])
+    def cost(loads: Array, nodes: Array) -> Array:
+        n_cells, n_trials = loads
+        terms = np.minimum(n_trials, n_types * (1 + PRODUCT_COST * n_cells))
+        return np.asarray(GRID_COST + nodes * (terms * by_term + n_cells * by_cell + by_grid))
+
+    loads = np.stack([np.ones(len(cells)), problem.trials.compact.lengths[cells]])
     for rows in clusters(windows[cells], loads, cost, most):
         own = np.sort(cells[rows])
         grid = Grid.covering(windows[own], most)
@@ -94,10 +107,10 @@ def blocks_for(
             Block(one.cells, (one,), one.grid, frame) for one in _panels(structure, units, cells)
         ]
     hierarchy = structure.problem.hierarchy
-    overhead = GRID_COST * 3 * (structure.kind_of_cell.max() + 1)
+    overhead = GRID_COST * PANELS_OF_A_KIND * (structure.kind_of_cell.max() + 1)
 
     def cost(loads: Array, nodes: Array) -> Array:
-        return np.asarray(overhead + nodes * loads[..., 0] * FIELD_COST)
+        return np.asarray(overhead + nodes * loads[0] * FIELD_COST)
 
     def within_bounds(together: Array) -> Iterator[Block]:
         own = np.sort(together)
@@ -111,21 +124,24 @@ def blocks_for(
             if size <= 1 or len(own) == 1:
                 yield Block(own, panels, grid, frame)
                 return
-        for piece in _pieces(together, size, 1):
+        # The pieces get smaller grids too, so fewer may do than the size suggests.
+        for piece in _pieces(together, np.sqrt(size), 1):
             yield from within_bounds(piece)
 
     blocks: list[Block] = []
-    for rows in clusters(of_units[units], hierarchy.sizes[units, None], cost, MOST_UNIT_NODES):
+    for rows in clusters(of_units[units], hierarchy.sizes[None, units], cost, MOST_UNIT_NODES):
         own = of_units[units[rows]]
         centres = np.round(own.low[:, 0] + own.high[:, 0], 6)
         blocks += within_bounds(units[rows[np.lexsort([*own.step.T, centres])]])
     return blocks
 
 
-def copies_of(blocks: list[Block], old: Problem, new: Problem, sources: Array) -> list[Block]:
+def copies_of(
+    blocks: list[Block], old: Problem, new: Problem, sources: Array, *, with_tables: bool = True
+) -> list[Block]:
     """The blocks for a problem in which each unit copies a `source`, or is left out if that is -1.
 
-    The copies keep their grids and their tables.
+    The copies keep their grids.
     """
     order = np.argsort(sources, kind="stable")[np.count_nonzero(sources < 0) :]
     n_copies = np.bincount(sources[order], minlength=old.n_units)
@@ -143,7 +159,7 @@ def copies_of(blocks: list[Block], old: Problem, new: Problem, sources: Array) -
         if new is old and np.array_equal(cells, panel.cells):
             yield panel
         elif len(cells):
-            yield part_of(panel, rows, cells, None if new is old else new)
+            yield part_of(panel, rows, cells, with_table=with_tables)
 
     return [
         replace(block, units=units, panels=tuple(x for one in block.panels for x in copied(one)))

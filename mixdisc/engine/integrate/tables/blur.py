@@ -1,7 +1,8 @@
 """From a cell's table to its likelihood given its unit's effect: a blur by the cell-level normal.
 
 The unit's grid is sheared so that the normal's axes are independent on it. The blur is then one
-small matrix product across each line of the table, and one along the lines.
+small matrix product *across* each line of the table, and one *along* the lines. Tables that have
+had only the first are *halfway*, as are weights on the unit's grid that were taken back along.
 """
 
 from __future__ import annotations
@@ -15,45 +16,56 @@ from mixdisc.engine.integrate.tables.normal import Frame
 
 
 class Blur:
-    """Results are [cell, node of the unit's grid], with the frame's lead axis first."""
+    """The unit's grid has the frame's lead axis first. Orders are of derivatives by the mean."""
 
     def __init__(
         self, frame: Frame, table: Grid, offset: Array, unit: Grid, degree: int, smoothed: bool
     ) -> None:
         self._shape, self._is_turned = table.shape, bool(frame.lead)
-        lead, other = frame.lead, 1 - frame.lead
-        lines, across = (table.axes[axis] - offset[axis] for axis in (lead, other))
-        sheared = across - frame.slope * lines[:, None]
+        lead, other = frame.order
+        lines = table.axes[lead] - offset[lead]
+        sheared = table.axes[other] - (offset[other] + frame.slope * lines[:, None])
         # [order, line, node across, unit's node across], and [order, unit's line, line]
         self._across, self._along = (
-            normal.weights(gaps, frame.variances[axis], table.step[axis], degree, smoothed)
-            for axis, gaps in (
-                (other, sheared[..., None] - unit.axes[1]),
-                (lead, lines - unit.axes[0][:, None]),
+            normal.weights(nodes, means, frame.variances[axis], table.step[axis], degree, smoothed)
+            for axis, nodes, means in (
+                (other, sheared[..., None], unit.axes[1]),
+                (lead, lines, unit.axes[0][:, None]),
             )
         )
 
-    def _by_line(self, tables: Array) -> Array:
-        """[line, cell, node across]"""
-        tables = tables.reshape(len(tables), *self._shape)
+    def across(self, tables: Array, orders: slice) -> Array:
+        """Tables [..., node] halfway: [..., order, line, unit's node across]."""
+        by_line = tables.reshape(-1, *self._shape).swapaxes(0, 1)
         if self._is_turned:
-            return np.ascontiguousarray(tables.transpose(2, 0, 1))
-        return tables.swapaxes(0, 1)
+            by_line = np.ascontiguousarray(by_line.swapaxes(0, 2))
+        weights = self._across[orders]
+        halfway = np.empty((by_line.shape[1], *weights.shape[:2], weights.shape[3]))
+        np.matmul(by_line, weights, out=halfway.transpose(1, 2, 0, 3))
+        return halfway.reshape(*tables.shape[:-1], *halfway.shape[1:])
 
-    def forward(self, tables: Array, degree: int) -> list[Array]:
-        """For each order of derivative across, the blurred tables [cell, order along, node]."""
-        halfway = self._by_line(tables) @ self._across[: degree + 1]
-        fields = []
-        for order, half in enumerate(halfway):
-            along = self._along[: degree + 1 - order]
-            whole = along.reshape(-1, along.shape[2]) @ half.swapaxes(0, 1)
-            fields.append(whole.reshape(len(tables), len(along), -1))
-        return fields
+    def along(self, halfway: Array, out: Array) -> None:
+        """Fill `out` [..., order, unit's node] from halfway [..., line, unit's node across]."""
+        weights = self._along[: out.shape[-2]].reshape(-1, self._along.shape[2])
+        np.matmul(weights, halfway, out=out.reshape(*out.shape[:-2], len(weights), -1))
 
-    def backward(self, weights: Array) -> Array:
-        """What weights [cell, unit's node] on the blurred tables put on each node of the tables."""
-        along = self._along[0]
-        halfway = along.T @ weights.reshape(len(weights), len(along), -1)
-        whole = halfway.swapaxes(0, 1) @ self._across[0].swapaxes(1, 2)
-        whole = whole.transpose(1, 2, 0) if self._is_turned else whole.swapaxes(0, 1)
-        return np.asarray(whole.reshape(len(weights), -1))
+    def back_along(self, weights: Array, n_orders: int) -> Array:
+        """Weights [cell, unit's node] halfway: [cell, order, line, unit's node across]."""
+        n_own, n_lines = self._along.shape[1:]
+        back = self._along[:n_orders].swapaxes(1, 2).reshape(-1, n_own)
+        halfway = back @ weights.reshape(len(weights), n_own, -1)
+        return np.asarray(halfway.reshape(len(weights), n_orders, n_lines, -1))
+
+    def back_across(self, halfway: Array) -> Array:
+        """What halfway weights [cell, line, unit's node across] put on each node of the tables."""
+        weights = self._across[0].swapaxes(1, 2)
+        whole = np.empty((*halfway.shape[:2], weights.shape[2]))
+        np.matmul(halfway.swapaxes(0, 1), weights, out=whole.swapaxes(0, 1))
+        return (whole.swapaxes(1, 2) if self._is_turned else whole).reshape(len(whole), -1)
+
+
+def met_halfway(weights: Array, tables: Array) -> Array:
+    """[cell, order along, k]: sums of weights [cell, order along, ...] by tables [cell, k, ...]."""
+    size = weights.shape[-2] * weights.shape[-1]
+    by_table = tables.reshape(len(tables), -1, size).swapaxes(1, 2)
+    return np.asarray(weights.reshape(len(weights), -1, size) @ by_table)

@@ -7,30 +7,37 @@ root of its odds of being careless, if classes are mixed within the unit.
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from mixdisc.engine.arrays import Array, stacked
 from mixdisc.engine.integrate.interface import Derivatives
+from mixdisc.engine.integrate.tables.blur import met_halfway
 from mixdisc.engine.integrate.tables.integral import Integral, Part
 from mixdisc.engine.integrate.tables.normal import N_FIRST, ORDERS, PRODUCTS
 
 N_NORMAL = N_FIRST - 1
+# Among a normal's features: its means, and its covariances 00, 01 and 11.
+MEANS, COVARIANCES = [0, 2], [1, 3, 4]
+# How often each of those features, and each pair of them, differentiates along and across.
+ALONG, ACROSS = ORDERS[1:N_FIRST].T
+BOTH_ALONG, BOTH_ACROSS = np.add.outer(ALONG, ALONG), np.add.outer(ACROSS, ACROSS)
 
 
-def _averages(fields: list[Array] | tuple[Array, ...], weights: Array) -> Array:
-    """[cell, order], in the order of ORDERS, of what `Blur.forward` gives."""
-    by_order = np.concatenate([field @ weights[..., None] for field in fields], axis=1)[..., 0]
-    starts = np.cumsum([0, *(field.shape[1] for field in fields)])
-    along, across = ORDERS[: by_order.shape[1]].T
-    return np.asarray(by_order[:, starts[across] + along])
+@cache
+def _pair_numbers(size: int) -> Array:
+    """[a, b]: the place of each pair in the upper triangle."""
+    numbers, (rows, columns) = np.zeros((size, size), dtype=np.intp), np.triu_indices(size)
+    numbers[rows, columns] = numbers[columns, rows] = np.arange(len(rows))
+    return numbers
 
 
 def _by_factor(effects: Array, factor: Array) -> Array:
     """[covariance feature, entry of L], for the map [2, effect] and the factor that it gives."""
-    outer = np.einsum("ae,bf->abef", effects, factor).reshape(2, 2, -1)
-    return np.stack([outer[0, 0], outer[0, 1] + outer[1, 0], outer[1, 1]])
+    outer = (effects[:, None, :, None] * factor[:, None]).reshape(4, -1)
+    outer[1] += outer[2]
+    return np.asarray(outer[[0, 1, 3]])
 
 
 class Features:
@@ -39,15 +46,6 @@ class Features:
         self._n_blurred = N_NORMAL * structure.is_nested
         self._n_tabled = self._n_blurred + len(structure.shared)
         self._width = self._n_tabled + bool(integral.classes)
-        # For each part and shared coordinate, what `Blur.forward` gives of the table's derivative.
-        self._shared = [
-            [
-                part.blur.forward(part.table.values * part.table.first[:, number], 2)
-                for number in range(len(structure.shared))
-            ]
-            for part in integral.parts
-            if part.blur
-        ]
 
     @cached_property
     def _ratios(self) -> Array:
@@ -55,26 +53,21 @@ class Features:
         integral = self._integral
         if not integral.structure.is_nested:
             return integral.parts[0].table.first
-        ratios = np.zeros((len(integral.units), integral.n_places, self._width, integral.grid.size))
-        for part, shared in zip(integral.parts, self._shared, strict=True):
-            fields = [part.fields[across][:, along] for along, across in ORDERS[1:N_FIRST]]
-            for number, field in enumerate([*fields, *(each[0][:, 0] for each in shared)]):
-                ratios[part.rows, part.places, number] = field * part.inverse
-            if integral.classes:
-                slopes = part.careless * self._by_root[part.rows, part.places]
-                ratios[part.rows, part.places, -1] = slopes[:, None] * part.inverse
-        return ratios.reshape(len(ratios), -1, integral.grid.size)
+        ratios = np.empty((len(integral.cells), self._width, integral.grid.size))
+        inverse = integral.inverse[:, None]
+        np.multiply(integral.fields[:, 1:], inverse, out=ratios[:, : self._n_tabled])
+        if integral.classes:
+            slopes = integral.careless * self._by_root
+            np.multiply(slopes[:, None, None], inverse, out=ratios[:, -1:])
+        return integral.by_unit(ratios).reshape(len(integral.units), -1, integral.grid.size)
 
     @cached_property
     def _by_root(self) -> Array:
-        """[unit, place]: the derivative of the log of a cell's careless likelihood."""
-        integral = self._integral
-        assert integral.classes
-        slopes = np.zeros((len(integral.units), integral.n_places))
-        for part in integral.parts:
-            slopes[part.rows, part.places] = 2 / integral.classes.roots[part.panel.cells]
-        return slopes
+        """The derivative of the log of each cell's careless likelihood."""
+        assert self._integral.classes
+        return np.asarray(2 / self._integral.classes.roots[self._integral.cells])
 
+    @cached_property
     def _levels(self) -> list[tuple[Array, Array, Array]]:
         """For the unit's normal and the cell's: the shear, and the sheared effects and factor."""
         integral = self._integral
@@ -92,81 +85,117 @@ class Features:
         integral, structure = self._integral, self._integral.structure
         problem, n_units = structure.problem, len(integral.units)
         n_fixed, n_values = len(problem.coordinate_of), len(problem.origin)
-        axis_of, levels = np.minimum(problem.coordinate_of, 1), self._levels()
+        acts, levels = structure.to_axes[:, problem.coordinate_of], self._levels
         whole = np.zeros((n_units, N_NORMAL + integral.n_places * self._width, n_values))
         covariates = problem.covariates[problem.hierarchy.first_cells[integral.units], None]
-        whole[:, :2, :n_fixed] = covariates * (levels[0][0][:, axis_of] * structure.between)
-        whole[:, 2:N_NORMAL, n_fixed:] = _by_factor(*levels[0][1:])
+        whole[:, MEANS, :n_fixed] = covariates * (levels[0][0] @ acts * structure.between)
+        whole[:, COVARIANCES, n_fixed:] = _by_factor(*levels[0][1:])
+        if not self._width:
+            return whole
         by_covariate = np.zeros((self._width, n_fixed))
         shared = [*structure.shared, problem.careless.coordinate if problem.careless else -1]
         owned = np.equal.outer(shared, problem.coordinate_of)
         by_covariate[self._n_blurred :] = owned[: self._width - self._n_blurred]
-        by_cell = np.zeros((n_units, integral.n_places, self._width, n_values))
+        by_cell = np.zeros((len(integral.cells), self._width, n_values))
         if structure.is_nested:
-            by_covariate[:2] = levels[1][0][:, axis_of] * structure.within
-            by_cell[:, :, 2:N_NORMAL, n_fixed:] = _by_factor(*levels[1][1:])
-        for part in integral.parts:
-            covariates = problem.covariates[part.panel.cells, None]
-            by_cell[part.rows, part.places, :, :n_fixed] = covariates * by_covariate
-        whole[:, N_NORMAL:] = by_cell.reshape(n_units, -1, n_values)
+            by_covariate[MEANS] = levels[1][0] @ acts * structure.within
+            by_cell[:, COVARIANCES, n_fixed:] = _by_factor(*levels[1][1:])
+        by_cell[..., :n_fixed] = problem.covariates[integral.cells, None] * by_covariate
+        whole[:, N_NORMAL:] = integral.by_unit(by_cell).reshape(n_units, -1, n_values)
         return whole
 
-    def _own_products(self, number: int, part: Part) -> Array:
+    def _own_products(self) -> Array:
         """[cell, feature, feature]: the mean second derivatives of a cell's likelihood, over it."""
         integral, size = self._integral, self._n_blurred
-        products = np.zeros((len(part.rows), self._width, self._width))
-        if self._n_tabled > size:
-            rows, columns = np.add(np.triu_indices(self._n_tabled - size), size)
-            means = (part.table.second @ integral.cell_weights(part)[..., None])[..., 0]
-            products[:, rows, columns] = products[:, columns, rows] = means
-        if part.blur:
-            cavity = integral.cavity(part)
-            products[:, :size, :size] = _averages(part.fields, cavity)[:, PRODUCTS[1:, 1:]]
-            for row, fields in enumerate(self._shared[number], size):
-                products[:, row, :size] = products[:, :size, row] = _averages(fields, cavity)[:, 1:]
-            if integral.classes:
-                bends = self._by_root[part.rows, part.places] ** 2 / 2
-                products[:, -1, -1] = bends * part.careless * cavity.sum(axis=1)
+        n_cells, n_shared = len(integral.cells), self._n_tabled - size
+        by_shared = np.empty((n_cells, n_shared * (n_shared + 1) // 2, 1))
+        # [cell, order along, ...]: of each table to the second order across, and of the rest.
+        lower, higher = np.empty((n_cells, 5, 3 * (1 + n_shared))), np.empty((n_cells, 5, 2))
+        for part in integral.parts:
+            back = None
+            if part.blur and part.halfway is not None:
+                back = part.blur.back_along(integral.cavity[part.span], 5)
+                lower[part.span] = met_halfway(back, part.halfway)
+                rest = part.blur.across(part.table.values, slice(3, 5))
+                higher[part.span, :2] = met_halfway(back[:, :2], rest)
+            if n_shared:
+                weights = integral.cell_weights(part, back)[..., None]
+                by_shared[part.span] = part.table.second @ weights
+        products, shared = (
+            np.zeros((n_cells, self._width, self._width)),
+            slice(size, self._n_tabled),
+        )
+        products[:, shared, shared] = by_shared[:, _pair_numbers(n_shared), 0]
+        if size:
+            of_table = np.concatenate([lower[..., :3], higher], axis=2)
+            products[:, :size, :size] = of_table[:, BOTH_ALONG, BOTH_ACROSS]
+            mixed = lower[:, ALONG, 3 * np.arange(1, n_shared + 1)[:, None] + ACROSS]
+            products[:, shared, :size], products[:, :size, shared] = mixed, mixed.swapaxes(1, 2)
+        if integral.classes:
+            bends = self._by_root**2 / 2
+            products[:, -1, -1] = bends * integral.careless * integral.cavity.sum(axis=1)
         return products
 
-    def _without_all_careless(self, score: Array, second: Array) -> None:
-        """Take out the derivatives of the part of the likelihood that needs no integral."""
-        integral, slopes = self._integral, self._by_root
-        own = N_NORMAL + self._width * np.arange(1, integral.n_places + 1) - 1
-        flat = np.broadcast_to(1.0, (len(slopes), 1, integral.grid.size))
-        sums = integral.normal.sums(flat, N_FIRST)
-        sums = sums * (slopes * (integral.all_careless / integral.totals)[:, None])[..., None]
-        score[:, own] -= sums[..., 0]
-        second[:, own, :N_NORMAL] -= sums[..., 1:]
-        second[:, :N_NORMAL, own] -= sums[..., 1:].swapaxes(1, 2)
-        halved = 1 - np.eye(len(own)) / 2
-        second[:, own[:, None], own] -= sums[..., :1] * slopes[:, None] * halved
+    @cached_property
+    def _all_careless(self) -> Array:
+        """[unit, place, order]: derivatives, by each root, of the part that needs no integral."""
+        integral = self._integral
+        sums = integral.normal.sums(np.ones((len(integral.units), 1, integral.grid.size)), N_FIRST)
+        sums *= (integral.all_careless / integral.totals)[:, None, None]
+        return np.asarray(sums * integral.by_unit(self._by_root)[..., None])
 
-    def _by_features(self) -> tuple[Array, Array]:
-        """Each unit's score and Hessian."""
+    def _columns(self, span: slice) -> Array:
+        """[cell, feature]: where some cells' own features stand among their units'."""
+        places = self._integral.places[span, None]
+        return np.asarray(N_NORMAL + places * self._width + np.arange(self._width))
+
+    def _score(self) -> Array:
+        """[unit, feature]"""
+        integral = self._integral
+        if not integral.structure.is_nested:
+            own = np.empty((len(integral.units), 0))
+            if self._width:
+                own = np.vecdot(integral.parts[0].table.first, integral.weights[:, None])
+            return np.hstack([integral.moments[:, 1:N_FIRST], own])
+        own = np.empty((len(integral.cells), self._width))
+        own[:, : self._n_tabled] = np.vecdot(integral.fields[:, 1:], integral.cavity[:, None])
+        if integral.classes:
+            own[:, -1] = self._by_root * integral.careless * integral.cavity.sum(axis=1)
+            own[:, -1] -= self._all_careless[integral.rows, integral.places, 0]
+        by_unit = integral.by_unit(own).reshape(len(integral.units), -1)
+        return np.hstack([integral.moments[:, 1:N_FIRST], by_unit])
+
+    def _products(self) -> Array:
+        """[unit, feature, feature]: the second derivatives of each unit's likelihood, over it."""
         integral, width = self._integral, self._width
         size = N_NORMAL + integral.n_places * width
-        score = np.empty((len(integral.units), size))
-        second = np.empty((len(score), size, size))
-        score[:, :N_NORMAL] = integral.moments[:, 1:N_FIRST]
+        second = np.empty((len(integral.units), size, size))
         second[:, :N_NORMAL, :N_NORMAL] = integral.moments[:, PRODUCTS[1:, 1:]]
-        if width:
-            ratios = self._ratios
-            weighted = ratios * integral.whole[:, None]
-            sums = integral.normal.sums(weighted, N_FIRST) / integral.totals[:, None, None]
-            score[:, N_NORMAL:], second[:, N_NORMAL:, :N_NORMAL] = sums[..., 0], sums[..., 1:]
-            second[:, :N_NORMAL, N_NORMAL:] = sums[..., 1:].swapaxes(1, 2)
-            if integral.n_places > 1:
-                # Given their unit's effect, cells are independent.
-                np.multiply(ratios, integral.whole_weights[:, None], out=weighted)
-                second[:, N_NORMAL:, N_NORMAL:] = weighted @ ratios.swapaxes(1, 2)
-            for number, part in enumerate(integral.parts):
-                own = N_NORMAL + part.places[:, None] * width + np.arange(width)
-                where = (part.rows[:, None, None], own[:, :, None], own[:, None])
-                second[where] = self._own_products(number, part)
+        if not width:
+            return second
+        ratios = self._ratios
+        weighted = ratios * integral.whole[:, None]
+        mixed = integral.normal.sums(weighted, N_FIRST)[..., 1:] / integral.totals[:, None, None]
+        if integral.n_places > 1:
+            # Given their unit's effect, cells are independent.
+            np.multiply(ratios, integral.whole_weights[:, None], out=weighted)
+            second[:, N_NORMAL:, N_NORMAL:] = weighted @ ratios.swapaxes(1, 2)
+        own = self._columns(slice(None))
+        second[integral.rows[:, None, None], own[..., None], own[:, None]] = self._own_products()
         if integral.classes:
-            self._without_all_careless(score, second)
-        return score, second - score[:, :, None] * score[:, None]
+            roots, apart = slice(N_NORMAL + width - 1, None, width), self._all_careless
+            mixed[:, width - 1 :: width] -= apart[..., 1:]
+            halved = 1 - np.eye(integral.n_places) / 2
+            slopes = integral.by_unit(self._by_root)[:, None]
+            second[:, roots, roots] -= apart[..., :1] * slopes * halved
+        second[:, N_NORMAL:, :N_NORMAL] = mixed
+        second[:, :N_NORMAL, N_NORMAL:] = mixed.swapaxes(1, 2)
+        return second
+
+    def slopes(self) -> Derivatives:
+        """With a Hessian of 0."""
+        scores = (self._score()[:, None] @ self._jacobian)[:, 0]
+        return Derivatives(self._integral.log_lik, np.zeros((scores.shape[1],) * 2), scores)
 
     def derivatives(self) -> Derivatives:
         """For the block's units."""
@@ -176,38 +205,46 @@ class Features:
             problem.counts[integral.units] * integral.shares,
             len(problem.coordinate_of),
         )
-        score, hessian = self._by_features()
+        score = self._score()
+        hessian = self._products() - score[:, :, None] * score[:, None]
         scores = (score[:, None] @ jacobian)[:, 0]
         half = (hessian * counts[:, None, None]) @ jacobian
-        whole = jacobian.reshape(-1, len(problem.origin)).T @ half.reshape(-1, len(problem.origin))
+        whole = stacked(jacobian).T @ stacked(half)
         # A covariance is quadratic in L, which adds its own slope to the curvature.
         total = counts @ score
         by_cell = total[N_NORMAL:].reshape(integral.n_places, -1).sum(axis=0)
-        for (_, effects, _), slopes in zip(self._levels(), (total, by_cell), strict=False):
-            by_covariance = effects.T @ slopes[[[2, 3], [3, 4]]] @ effects
-            whole[n_fixed:, n_fixed:] += np.kron(by_covariance, np.eye(problem.n_effects))
+        by_covariance = sum(
+            effects.T @ slopes[COVARIANCES][_pair_numbers(2)] @ effects
+            for (_, effects, _), slopes in zip(self._levels, (total, by_cell), strict=False)
+        )
+        for column in range(n_fixed, n_fixed + problem.n_effects):
+            own = slice(column, None, problem.n_effects)
+            whole[own, own] += by_covariance
         return Derivatives(integral.log_lik, whole, scores)
 
     def sensitivity(
         self, part: Part, weights: Array, chances: Array, deviations: Array, slopes: Array
     ) -> Array:
         """As `MovingNodes.sensitivity`, given what `Integral.attending` says of a part."""
-        integral, width = self._integral, self._width
-        deviations = deviations.reshape(len(weights), -1)
-        slopes = stacked(slopes)
-        moved = np.empty((len(weights), N_NORMAL + integral.n_places * width))
-        own = np.vecdot(part.table.first, (weights * deviations)[:, None])
-        own += np.vecdot(slopes, weights[:, None])
+        integral, rows = self._integral, self._integral.rows[part.span]
+        deviations, size = deviations.reshape(len(weights), -1), self._n_blurred
+        moved = np.empty((len(weights), N_NORMAL + integral.n_places * self._width))
+        own = np.zeros((len(weights), self._width))
+        if self._n_tabled > size:
+            by_shared = np.vecdot(part.table.first, (weights * deviations)[:, None])
+            own[:, size : self._n_tabled] = by_shared + np.vecdot(stacked(slopes), weights[:, None])
         if part.blur:
-            fields = part.blur.forward(part.table.values * deviations / chances[:, None], 2)
-            own = np.hstack([_averages(fields, integral.cavity(part))[:, 1:], own])
-            own = np.pad(own, ((0, 0), (0, width - self._n_tabled)))
-            deviations = fields[0][:, 0] * part.inverse
-            weighted = deviations * integral.whole_weights[part.rows]
-            moved[:, N_NORMAL:] = (self._ratios[part.rows] @ weighted[..., None])[..., 0]
-        columns = N_NORMAL + part.places[:, None] * width + np.arange(width)
-        moved[np.arange(len(moved))[:, None], columns] = own
-        tilted = (deviations * integral.whole[part.rows])[:, None]
-        sums = integral.normal.sums(tilted, N_FIRST, part.rows)[:, 0]
-        moved[:, :N_NORMAL] = sums[:, 1:] / integral.totals[part.rows, None]
-        return np.asarray((moved[:, None] @ self._jacobian[part.rows])[:, 0])
+            halfway = part.blur.across(part.table.values * deviations / chances[:, None], slice(3))
+            back = part.blur.back_along(integral.cavity[part.span], 3)
+            own[:, :size] = met_halfway(back, halfway)[:, ALONG, ACROSS]
+            deviations = np.empty((len(weights), integral.grid.size))
+            part.blur.along(halfway[:, 0], deviations[:, None])
+            deviations *= integral.inverse[part.span]
+            weighted = deviations * integral.whole_weights[rows]
+            for cell, row in enumerate(rows):
+                np.dot(self._ratios[row], weighted[cell], out=moved[cell, N_NORMAL:])
+        moved[np.arange(len(moved))[:, None], self._columns(part.span)] = own
+        tilted = (deviations * (integral.whole[rows] if part.blur else integral.whole))[:, None]
+        sums = integral.normal.sums(tilted, N_FIRST, rows)[:, 0]
+        moved[:, :N_NORMAL] = sums[:, 1:] / integral.totals[rows, None]
+        return np.asarray((moved[:, None] @ self._jacobian[rows])[:, 0])

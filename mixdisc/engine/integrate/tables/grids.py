@@ -15,7 +15,22 @@ LONGEST = np.array([1500, 200])
 MOST_NODES = 40_000
 # A search for the best cut of more cells than this looks at an even sample of the cuts.
 MOST_CUTS = 64
+# A grid past its bounds counts as this much dearer, times its excess.
 PENALTY = 4.0
+# Likelihoods and weights stop falling this far below their tops, in logs, since products of smaller
+# ones would be slow subnormals.
+DEEPEST = -200.0
+
+
+def exp_of(array: Array, factor: float = 1.0, *, out: Array) -> Array:
+    """exp(factor * array), for exponents up to 0, and no less than at DEEPEST.
+
+    Single precision is thrice as quick, and a fourth root stays within its range. The relative
+    error, 3e-7 near the top, is a ten-thousandth of what a grid is allowed.
+    """
+    roots = np.multiply(array, factor / 4, dtype=np.float32)
+    out[...] = np.exp(roots.clip(DEEPEST / 4, 0.0, out=roots), out=roots)
+    return np.square(np.square(out, out=out), out=out)
 
 
 @dataclass(frozen=True)
@@ -26,9 +41,8 @@ class Windows:
     high: Array
     step: Array
 
-    @classmethod
-    def empty(cls, size: int) -> Windows:
-        return cls(*np.zeros((3, size, 2)))
+    def with_steps_under(self, steps: Array) -> Windows:
+        return Windows(self.low, self.high, np.minimum(self.step, steps))
 
     def __getitem__(self, rows: Array) -> Windows:
         return Windows(self.low[rows], self.high[rows], self.step[rows])
@@ -80,52 +94,48 @@ class Grid:
         )
 
 
-# Of the summed loads [..., load] of some rows, and the nodes of their grid.
+# Of the summed loads [load, ...] of some rows, and the nodes of their grid.
 Cost = Callable[[Array, Array], Array]
 
 
 def _cost_of(bounds: Array, loads: Array, cost: Cost, most: int) -> Array:
-    """`bounds` [..., (low, -high, step) by axis] are the least over the rows."""
-    spans = -bounds[..., 2:4] - bounds[..., :2]
-    nodes = spans / np.maximum(bounds[..., 4:], 1e-300) + 1
-    size = nodes[..., 0] * nodes[..., 1]
+    """`bounds` [(low, -high, step) by axis, ...] are the least over the rows."""
+    nodes = 1 - (bounds[2:4] + bounds[:2]) / bounds[4:]
+    size = nodes[0] * nodes[1]
     # A grid past its bounds would lose its steps, which a cut may prevent.
-    excess = np.maximum(
-        np.maximum(nodes[..., 0] / LONGEST[0], nodes[..., 1] / LONGEST[1]), size / most
-    )
+    excess = np.maximum(np.maximum(nodes[0] / LONGEST[0], nodes[1] / LONGEST[1]), size / most)
     return np.asarray(cost(loads, size) * np.where(excess > 1, PENALTY * excess, 1.0))
 
 
 def clusters(windows: Windows, loads: Array, cost: Cost, most: int) -> Iterator[Array]:
     """Groups of rows, cut in two by a bound of their windows for as long as that saves work."""
-    bounds = np.hstack([windows.low, -windows.high, windows.step])
-    pending = [np.arange(len(bounds))]
+    bounds = np.vstack([windows.low.T, -windows.high.T, np.maximum(windows.step.T, 1e-300)])
+    # Cuts fall only between unlike bounds, so that the order of the rows changes nothing.
+    least, by_bound = bounds.min(axis=1), np.arange(len(bounds))[:, None]
+    keys = np.round((bounds - least[:, None]) / bounds[4:].max(axis=1)[by_bound % 2], 6)
+    # As whole numbers that rise from bound to bound, one search serves all the bounds.
+    keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + keys.size * by_bound
+    overhead = cost(0 * loads[:, 0], np.zeros(()))
+    pending = [(np.arange(len(keys[0])), _cost_of(least, loads.sum(axis=1), cost, most))]
     while pending:
-        rows = pending.pop()
-        own, total = bounds[rows], loads[rows].sum(axis=0)
-        whole = _cost_of(own.min(axis=0), total, cost, most)
+        rows, whole = pending.pop()
         # A cut adds the cost of a grid with no nodes, so it cannot pay unless the whole is dearer.
-        if len(rows) == 1 or whole < 2.5 * cost(total, np.zeros(())):
+        if len(rows) == 1 or whole < 2.5 * overhead:
             yield rows
             continue
-        # Cuts fall only between unlike bounds, so that the order of the rows changes nothing.
-        keys = np.round(
-            (own - own.min(axis=0)) / (own[:, 4:].max(axis=0) + 1e-300)[[0, 1] * 3], 6
-        ).T
-        orders = np.argsort(keys, axis=1)
-        keys, tried = (
-            np.take_along_axis(keys, orders, 1),
-            slice(None, None, 1 + len(rows) // MOST_CUTS),
-        )
-        lasts = np.array([key.searchsorted(key[tried], "right") for key in keys]) - 1
-        by_bound, ordered = np.arange(len(keys))[:, None], own[orders]
-        first = np.minimum.accumulate(ordered, axis=1)[by_bound, lasts]
-        second = np.minimum.accumulate(ordered[:, ::-1], axis=1)[by_bound, len(rows) - 2 - lasts]
-        before = loads[rows][orders].cumsum(axis=1)[by_bound, lasts]
-        costs = _cost_of(first, before, cost, most) + _cost_of(second, total - before, cost, most)
-        costs[lasts == len(rows) - 1] = np.inf
-        bound, cut = np.unravel_index(np.argmax(costs < costs.min() * (1 + 1e-9)), costs.shape)
+        orders = rows[keys[:, rows].argsort(axis=1)]
+        ordered = keys[by_bound, orders]
+        tried = ordered[:, :: 1 + len(rows) // MOST_CUTS]
+        sizes = ordered.ravel().searchsorted(tried, "right") - len(rows) * by_bound
+        # [side, bound, cut]: the rows before each cut, and those after it.
+        sides, lasts = np.stack([orders, orders[:, ::-1]]), np.stack([sizes, len(rows) - sizes]) - 1
+        picked = (slice(None), [[[0]], [[1]]], by_bound, lasts)
+        within = np.minimum.accumulate(bounds[:, sides], axis=3)[picked]
+        by_side = _cost_of(within, loads[:, sides].cumsum(axis=3)[picked], cost, most)
+        costs = np.where(sizes < len(rows), by_side[0] + by_side[1], np.inf)
+        bound, cut = divmod(int(np.argmax(costs < costs.min() * (1 + 1e-9))), costs.shape[1])
         if costs[bound, cut] < whole:
-            pending += np.split(rows[orders[bound]], [lasts[bound, cut] + 1])
+            halves = orders[bound, : sizes[bound, cut]], orders[bound, sizes[bound, cut] :]
+            pending += zip(halves, by_side[:, bound, cut], strict=True)
         else:
             yield rows

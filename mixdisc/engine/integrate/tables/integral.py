@@ -1,4 +1,7 @@
-"""One block's integrals: blur each cell's table, multiply a unit's, and sum over its normal."""
+"""One block's integrals: blur each cell's table, multiply a unit's, and sum over its normal.
+
+Arrays by cell follow the order of the block's panels.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,9 @@ from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.careless import TwoClasses
 from mixdisc.engine.integrate.tables.blocks import Block
 from mixdisc.engine.integrate.tables.blur import Blur
-from mixdisc.engine.integrate.tables.likelihoods import DEEPEST, Panel, Table, table_of
-from mixdisc.engine.integrate.tables.normal import ORDERS, Frame, GridNormal
+from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_of
+from mixdisc.engine.integrate.tables.likelihoods import Panel, Table, table_of
+from mixdisc.engine.integrate.tables.normal import N_FIRST, N_ORDERS, Frame, GridNormal
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
 
 # A blurred table is at least this. Interpolation can leave it under 0 where it is negligible.
@@ -30,25 +34,10 @@ class Part:
 
     panel: Panel
     table: Table
-    rows: Array  # each cell's unit, by its position in the block
-    places: Array  # each cell's number within its unit
-    blur: Blur | None
-    fields: tuple[Array, ...]  # the blurred table and its derivatives, as `Blur.forward` gives
-    tops: Array  # [cell]: the log-likelihood at a value of 1
-    careless: Array  # [cell]: what the careless class adds to a blurred table
-
-    @cached_property
-    def mixed(self) -> Array:
-        """Each cell's likelihood given its unit's effect."""
-        mixed = np.maximum(self.fields[0][:, 0], LEAST)
-        if self.careless.any():
-            mixed += self.careless[:, None]
-        return np.asarray(mixed)
-
-    @cached_property
-    def inverse(self) -> Array:
-        """Of that, and 0 where it is negligible."""
-        return np.asarray((self.mixed > LEAST) / self.mixed)
+    span: slice  # of the block's cells
+    blur: Blur | None = None
+    # [cell, the table and each of its derivatives, order across, ...], as `Blur.across` gives.
+    halfway: Array | None = None
 
 
 class Integral:
@@ -68,32 +57,26 @@ class Integral:
         smoothed: bool = False,
     ) -> None:
         self.structure, self.prior, self.frame, self.units = structure, prior, frame, block.units
-        hierarchy = structure.problem.hierarchy
-        self.n_places = int(hierarchy.sizes[block.units].max())
-        # The map from a unit's coordinates to the axes of its grid.
-        self.axes = frame.shear[frame.order] if structure.is_nested else np.eye(2)
-        self.grid = block.grid_in(frame) if structure.is_nested else block.grid
+        hierarchy, classes = structure.problem.hierarchy, prior.classes
+        self.cells, self.n_places = block.cells, int(hierarchy.sizes[block.units].max())
+        # Each cell's unit, by its position in the block, and its number within that unit.
+        self.rows = np.searchsorted(block.units, hierarchy.unit_of_cell[self.cells])
+        self.places = hierarchy.place_of_cell[self.cells]
+        self.parts = [
+            Part(panel, table_of(structure, panel, prior, derivatives=degree > 0), span)
+            for panel, span in zip(block.panels, block.spans, strict=True)
+        ]
         # Where a unit has one cell, the classes are mixed after its integral.
-        classes = prior.classes
         self.classes = classes if structure.is_nested and isinstance(classes, TwoClasses) else None
-        self.parts = []
-        for panel in block.panels:
-            table = table_of(structure, panel, prior, derivatives=degree > 0)
-            rows = np.searchsorted(block.units, hierarchy.unit_of_cell[panel.cells])
-            blur, fields = None, []
-            if structure.is_nested:
-                offset = prior.offsets[panel.cells[0]]
-                blur = Blur(frame, panel.grid, offset, self.grid, degree, smoothed)
-                fields = blur.forward(table.values, degree)
-            places, tops = hierarchy.place_of_cell[panel.cells], table.tops
-            careless = np.zeros(len(rows))
-            if self.classes:
-                log_weights = self.classes.log_weights[panel.cells]
-                tops = np.maximum(tops, log_weights + DEEPEST)
-                careless = np.exp(log_weights - tops)
-            self.parts.append(Part(panel, table, rows, places, blur, tuple(fields), tops, careless))
-        # `whole` has every unit's likelihood, and `likelihoods` the part in which a cell attends.
-        self.whole, tops = self._product()
+        # `axes` maps a unit's coordinates to those of its grid. `whole` has its likelihood there.
+        if structure.is_nested:
+            self.axes, self.grid = frame.shear[frame.order], block.grid_in(frame)
+            self._blur(degree, smoothed)
+            self.whole, tops = self._product()
+        else:
+            self.axes, self.grid = np.eye(2), block.grid
+            self.whole, tops = self.parts[0].table.values, self.parts[0].table.tops
+        # `likelihoods` is the part in which a cell attends.
         self.likelihoods, self.all_careless = self.whole, np.zeros(len(tops))
         if self.classes:
             logs = self.classes.all_careless[block.units] - tops
@@ -101,31 +84,62 @@ class Integral:
             self.likelihoods = self.whole - self.all_careless[:, None]
         means, factor = prior.unit_means[block.units] @ self.axes.T, self.axes @ prior.unit_factor
         self.normal = GridNormal(self.grid, means, factor, degree, smoothed)
-        n_orders = np.count_nonzero(ORDERS.sum(axis=1) <= degree)
-        sums = self.normal.sums(self.likelihoods[:, None], int(n_orders))[:, 0]
+        sums = self.normal.sums(self.likelihoods[:, None], N_ORDERS[degree])[:, 0]
         self.totals, self.moments = sums[:, 0], sums / sums[:, :1]
         # Far in a table's tail, where a careless person's attentive part lies, interpolation can
         # end under 0. That part has no weight, and refinement mends any other.
         self.log_lik = tops + np.log(np.abs(self.totals))
         self.shares = classes.shares(block.units, self.log_lik)
 
+    def _blur(self, degree: int, smoothed: bool) -> None:
+        """Make `fields` [cell, field, node]: the blurred tables, and then their first derivatives.
+
+        Those are by the cell's normal, and by the shared coordinates.
+        """
+        n_shared = len(self.structure.shared) * bool(degree)
+        n_fields = (N_FIRST if degree else 1) + n_shared
+        self.fields = np.empty((len(self.cells), n_fields, self.grid.size))
+        for number, part in enumerate(self.parts):
+            panel, table, fields = part.panel, part.table, self.fields[part.span]
+            offset = self.prior.offsets[panel.cells[0]]
+            blur = Blur(self.frame, panel.grid, offset, self.grid, degree, smoothed)
+            halfway = blur.across(table.with_slopes(n_shared), slice(3))
+            for order, own in enumerate((slice(3), slice(3, 5), slice(5, 6))[: halfway.shape[2]]):
+                blur.along(halfway[:, 0, order], fields[:, own])
+            if n_shared:
+                blur.along(halfway[:, 1:, 0], fields[:, N_FIRST:, None])
+            self.parts[number] = Part(panel, table, part.span, blur, halfway if degree else None)
+
+    def by_unit(self, array: Array) -> Array:
+        """[unit, place, ...] from an array by cell, with 0 where a unit has no such cell."""
+        shape = (len(self.units), self.n_places, *array.shape[1:])
+        found = (np.empty if len(array) == shape[0] * shape[1] else np.zeros)(shape)
+        found[self.rows, self.places] = array
+        return found
+
     def _product(self) -> tuple[Array, Array]:
         """Each unit's likelihood on its grid, and the log of the factor that was taken out."""
-        if not self.structure.is_nested:
-            return self.parts[0].table.values, self.parts[0].table.tops
-        by_place = np.zeros((self.n_places, len(self.units), self.grid.size))
-        for part in self.parts:
-            blurred = np.log(part.mixed)
-            blurred += part.tops[:, None]
-            by_place[part.places, part.rows] = blurred
-        logs = by_place.sum(axis=0)
-        tops = logs.max(axis=1)
-        logs -= tops[:, None]
-        return np.exp(np.maximum(logs, DEEPEST, out=logs), out=logs), tops
+        tops = np.concatenate([part.table.tops for part in self.parts])
+        # Each cell's likelihood given its unit's effect, and what the careless class adds to it.
+        self.mixed = np.maximum(self.fields[:, 0], LEAST)
+        if self.classes:
+            log_weights = self.classes.log_weights[self.cells]
+            tops = np.maximum(tops, log_weights + DEEPEST)
+            self.careless = np.exp(log_weights - tops)
+            self.mixed += self.careless[:, None]
+        logs = self.by_unit(np.log(self.mixed)).sum(axis=1)
+        peaks = logs.max(axis=1)
+        logs -= peaks[:, None]
+        return exp_of(logs, out=logs), peaks + np.bincount(self.rows, tops)
+
+    @cached_property
+    def inverse(self) -> Array:
+        """Of each cell's likelihood given its unit's effect, and 0 where that is negligible."""
+        return np.asarray((self.mixed > LEAST) / self.mixed)
 
     def _posterior(self, likelihoods: Array) -> Array:
         weights = likelihoods * self.normal.density
-        weights /= self.totals[:, None]
+        weights *= 1 / self.totals[:, None]
         return np.asarray(weights)
 
     @cached_property
@@ -137,15 +151,23 @@ class Integral:
     def whole_weights(self) -> Array:
         return self._posterior(self.whole) if self.classes else self.weights
 
-    def cavity(self, part: Part) -> Array:
+    @cached_property
+    def cavity(self) -> Array:
         """The weights of each cell's unit, without the cell's own likelihood."""
-        return np.asarray(self.whole_weights[part.rows] * part.inverse)
+        return np.asarray(self.whole_weights[self.rows] * self.inverse)
 
-    def cell_weights(self, part: Part) -> Array:
-        """Each cell's posterior on its table's grid, times the chance that it attends."""
+    def cell_weights(self, part: Part, halfway: Array | None = None) -> Array:
+        """Each cell's posterior on its table's grid, times the chance that it attends.
+
+        `halfway` is its cavity, taken back along, if that is at hand.
+        """
         if part.blur is None:
             return self.weights
-        return np.asarray(part.blur.backward(self.cavity(part)) * part.table.values)
+        if halfway is None:
+            halfway = part.blur.back_along(self.cavity[part.span], 1)
+        weights = part.blur.back_across(halfway[:, 0])
+        weights *= part.table.values
+        return weights
 
     def attending(self, part: Part) -> tuple[Array, Array]:
         """Each cell's posterior if it attends, and the chance of that if one of its unit's does."""
@@ -154,6 +176,6 @@ class Integral:
             return weights, np.ones(len(weights))
         chances, sizes = np.maximum(weights.sum(axis=1), 1e-300), np.abs(weights).sum(axis=1)
         scaled = weights / chances[:, None]
-        wild = sizes > WILD * chances
-        scaled[wild] = np.abs(weights[wild]) / sizes[wild, None]
+        if (wild := sizes > WILD * chances).any():
+            scaled[wild] = np.abs(weights[wild]) / sizes[wild, None]
         return scaled, chances

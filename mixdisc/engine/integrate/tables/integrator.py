@@ -21,19 +21,24 @@ from mixdisc.engine.integrate.tables.blocks import (
 from mixdisc.engine.integrate.tables.derivatives import Features
 from mixdisc.engine.integrate.tables.grids import Windows
 from mixdisc.engine.integrate.tables.integral import Integral, Part
-from mixdisc.engine.integrate.tables.normal import Frame
+from mixdisc.engine.integrate.tables.normal import UNSHEARED, Frame
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
-from mixdisc.engine.integrate.tables.survey import survey
+from mixdisc.engine.integrate.tables.survey import Surveyor
+from mixdisc.engine.kernel.conditional import NOTHING, at_points
 from mixdisc.engine.kernel.problem import Problem
 
 # The first grids reach this many of the prior's SDs, in steps of this part of one.
 FIRST_REACH, FIRST_STEPS = 4.5, np.array([0.25, 0.5])
+# On one axis nodes cost next to nothing, so there it reaches this much further, in finer steps.
+ON_ONE_AXIS = 1.5
+# The mass beyond each side of a window. Refining widens windows, and so measures what they lost.
+ROUGH_TAIL, TAIL = 1e-4, 1e-5
 # Rough grids serve while the mass at their edges, and their steps' excess, average under these.
 MOST_AT_EDGES, MOST_EXCESS = 3e-4, 0.05
 # No unit may have this many times that mass at its edges.
 WORST_AT_EDGES = 60.0
-# They are also replaced once others would take this part of their nodes.
-WORTH_SAVING = 0.5
+# They are also replaced once others would take this part of their nodes, unless they have so few.
+WORTH_SAVING, FEW_NODES = 0.5, 30_000
 # Refined grids serve at other values while their edges hold this part of the error allowed, and
 # their steps are still this much shorter than a rough grid's.
 SHARE_AT_EDGES, SPARE = 0.01, 1.1
@@ -70,11 +75,12 @@ class Tables:
         """Grids that cover the prior."""
         structure = Structure(problem)
         prior = structure.prior(values)
+        lavish = ON_ONE_AXIS if problem.n_random == 1 else 1.0
 
         def around(means: Array, factor: Array, scales: Array) -> Windows:
             sds = np.maximum(np.linalg.norm(factor, axis=1), 0.2 * scales)
-            reach = FIRST_REACH * sds
-            return Windows(means - reach, means + reach, FIRST_STEPS * sds + 0 * means)
+            reach, steps = FIRST_REACH * sds * lavish, FIRST_STEPS * sds / lavish
+            return Windows(means - reach, means + reach, steps + 0 * means)
 
         means = prior.unit_means[problem.hierarchy.unit_of_cell] + prior.offsets
         cells = around(means, prior.unit_factor + prior.cell_factor, structure.scales)
@@ -111,15 +117,24 @@ class Tables:
         prior = self.structure.prior(values)
         if self.around is not None:
             prior = replace(prior, around=self.structure.prior(self.around).shared)
+        if not self.structure.is_nested:
+            return prior, UNSHEARED
         return prior, Frame.of(prior.cell_factor, self._typical_steps)
 
     def _blocks_of(self, units: Array, *, wanted: bool = True) -> list[Block]:
         """The blocks cut down to these units, or to the others."""
         if len(units) == self.problem.n_units:
             return self.blocks if wanted else []
-        everyone = np.arange(self.problem.n_units)
-        sources = np.where(np.isin(everyone, units) == wanted, everyone, -1)
-        return copies_of(self.blocks, self.problem, self.problem, sources)
+        problem, blocks = self.problem, []
+        is_kept = np.full(problem.n_units, not wanted)
+        is_kept[units] = wanted
+        sources = np.where(is_kept, np.arange(problem.n_units), -1)
+        for block in self.blocks:
+            if is_kept[block.units].all():
+                blocks.append(block)
+            elif is_kept[block.units].any():
+                blocks += copies_of([block], problem, problem, sources)
+        return blocks
 
     def _integrals(
         self, values: Array, blocks: list[Block], degree: int = 0, *, smoothed: bool = False
@@ -141,12 +156,19 @@ class Tables:
         found = joined(self.problem, ((x.units, Features(x).derivatives()) for x in integrals))
         return classes_at(self.problem, values).derivatives(found)
 
+    def scores(self, values: Array) -> Array:
+        integrals = self._integrals(values, self.blocks, 2)
+        found = joined(self.problem, ((x.units, Features(x).slopes()) for x in integrals))
+        return classes_at(self.problem, values).derivatives(found).scores
+
     def _nodes(self, integral: Integral, part: Part, weights: Array, chances: Array) -> Nodes:
         inputs, grid = part.table.inputs, part.panel.grid
         inputs = inputs if (inputs != inputs[0]).any() else inputs[:1]
-        random = (grid.nodes() + inputs[:, :2, None])[:, : self.problem.n_random]
+        size = self.problem.n_random
+        back, on_axes = self.structure.from_axes[:size], grid.nodes() + inputs[:, :2, None]
+        random = back[:, :size] @ on_axes[:, :size] + (inputs[:, 2:] @ back[:, size:].T)[..., None]
         weights = weights.reshape(len(inputs), -1, weights.shape[1])
-        attentive = integral.shares[part.rows] * chances
+        attentive = integral.shares[integral.rows[part.span]] * chances
         return Nodes(part.panel.cells, random, inputs[:, 2:], weights, grid.shape[1], attentive)
 
     def posteriors(self, values: Array) -> Iterator[Nodes]:
@@ -161,38 +183,44 @@ class Tables:
                 attending = integral.attending(part)
                 yield MovingNodes(
                     **vars(self._nodes(integral, part, *attending)),
-                    sloped=self.structure.shared,
+                    directions=self.structure.from_axes[:, self.structure.shared],
                     sensitivity=partial(features.sensitivity, part, *attending),
                 )
 
-    def _survey(self, values: Array, blocks: list[Block]) -> _Survey:
+    def _survey(self, values: Array, blocks: list[Block], tail: float) -> _Survey:
         problem, structure = self.problem, self.structure
-        cells, units = Windows.empty(problem.n_cells), Windows.empty(problem.n_units)
-        cell_steps, unit_steps = np.zeros((problem.n_cells, 2)), np.zeros((problem.n_units, 2))
-        at_edges = np.zeros(problem.n_units)
+        order = self._at(values)[1].order if structure.is_nested else [0, 1]
+        by_unit = Surveyor(problem.n_units, structure.scales[order], tail, is_last=True)
+        by_cell = Surveyor(
+            problem.n_cells * structure.is_nested, structure.scales, tail, is_last=False
+        )
+        shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
         for integral in self._integrals(values, blocks, smoothed=True):
-            own, grid = integral.units, integral.grid
-            scales, normal = structure.scales[integral.frame.order], integral.normal.frame
-            units[own], at_edges[own] = survey(
-                integral.weights, integral.likelihoods, grid, normal, scales, is_last=True
-            )
-            unit_steps[own] = grid.step
+            own, frame = integral.units, integral.normal.frame
+            by_unit.add(own, integral.weights, integral.likelihoods, integral.grid, frame)
+            shares[own] = integral.shares
             for part in integral.parts if structure.is_nested else ():
-                (weights, chances), grid = integral.attending(part), part.panel.grid
-                cells[part.panel.cells], lost = survey(
-                    weights,
-                    part.table.values,
-                    grid,
-                    integral.frame,
-                    structure.scales,
-                    is_last=False,
-                )
-                cell_steps[part.panel.cells] = grid.step
-                np.add.at(at_edges, integral.units[part.rows], lost * chances)
-            at_edges[own] *= integral.shares
+                panel = part.panel
+                weights, chances[panel.cells] = integral.attending(part)
+                by_cell.add(panel.cells, weights, part.table.values, panel.grid, integral.frame)
+        units, at_edges = by_unit.needs()
         if not structure.is_nested:
-            cells, cell_steps = units, unit_steps
-        return _Survey(cells, units, cell_steps, unit_steps, at_edges)
+            return _Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares)
+        cells, lost = by_cell.needs()
+        at_edges += np.bincount(problem.hierarchy.unit_of_cell, lost * chances)
+        return _Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares)
+
+    def _surveyed(self, values: Array) -> _Survey:
+        """Of everyone. A rule that does not serve is adapted next, from the same survey."""
+        if (key := values.tobytes()) not in self._last_survey:
+            self._last_survey.clear()
+            tail = TAIL if self.is_refined else ROUGH_TAIL
+            self._last_survey[key] = self._survey(values, self.blocks, tail)
+        return self._last_survey[key]
+
+    @cached_property
+    def _last_survey(self) -> dict[bytes, _Survey]:
+        return {}
 
     def _covers(self, found: _Survey, spare: float = 1.0, edges: float = MOST_AT_EDGES) -> bool:
         """Whether the grids are wide and fine enough for a rough integral, with some `spare`."""
@@ -210,20 +238,18 @@ class Tables:
     def adapted(self, values: Array) -> Tables:
         tables, everyone = self, np.arange(self.problem.n_units)
         for _ in range(MOST_ROUNDS):
-            found = tables._survey(values, tables.blocks)
+            found = tables._surveyed(values)
             covers = tables._covers(found)
-            if covers and tables is not self:
+            is_small = not self.is_refined and self._n_nodes < FEW_NODES
+            if covers and (tables is not self or is_small):
                 break
+            cells, units = found.cells, found.units
             if self.is_refined:
                 # Across cliffs a survey understates the need, which refinement has measured.
-                for needed, steps in (
-                    (found.cells, found.cell_steps),
-                    (found.units, found.unit_steps),
-                ):
-                    np.minimum(needed.step[:, 0], steps[:, 0], out=needed.step[:, 0])
-            blocks = blocks_for(
-                self.structure, everyone, found.cells, found.units, tables._at(values)[1]
-            )
+                first_only = np.array([0, np.inf])
+                cells = cells.with_steps_under(found.cell_steps + first_only)
+                units = units.with_steps_under(found.unit_steps + first_only)
+            blocks = blocks_for(self.structure, everyone, cells, units, tables._at(values)[1])
             other = Tables(self.structure, blocks, self.is_refined)
             if covers and not self.is_refined:
                 return other if other._n_nodes < WORTH_SAVING * self._n_nodes else self
@@ -233,17 +259,17 @@ class Tables:
         return tables
 
     def serves(self, values: Array) -> bool:
-        found = self._survey(values, self.blocks)
+        found = self._surveyed(values)
         lost = self.problem.counts @ found.at_edges
         return bool(lost < SHARE_AT_EDGES * self.accuracy) and self._covers(found, SPARE)
 
     def refined(self, values: Array, units: Array) -> tuple[Tables, Array]:
-        found = self._survey(values, self._blocks_of(units))
+        found = self._survey(values, self._blocks_of(units), TAIL)
         ratios = AT_CLIFFS if self.problem.has_cliffs else REFINEMENT
 
         def finer(needed: Windows, steps: Array) -> Windows:
             # A grid is as fine as its neediest cell, and at first the others need not keep that.
-            step = np.minimum(needed.step, steps) if self.is_refined else needed.step
+            step = (needed.with_steps_under(steps) if self.is_refined else needed).step
             # The nodes move too, so that even a grid at its bounds shows its error.
             return Windows(needed.low - steps / 3, needed.high, step / ratios)
 
@@ -260,8 +286,15 @@ class Tables:
         blocks = self._blocks_of(units, wanted=False) + finer._blocks_of(units)
         return Tables(self.structure, blocks, True)
 
-    def carried_to(self, problem: Problem, units: Array) -> Tables | None:
-        structure, blocks = Structure(problem), copies_of(self.blocks, self.problem, problem, units)
+    def carried_to(self, problem: Problem, units: Array, values: Array) -> Tables | None:
+        # Other data may centre a term elsewhere, and then the tables do not hold.
+        old, cells = self.problem, self.problem.hierarchy.cells_of(units)
+        points = old.means(old.split(values)[0])[cells]
+        before = at_points(old, cells, points, NOTHING)[0]
+        after = at_points(problem, np.arange(len(cells)), points, NOTHING)[0]
+        holds = np.allclose(before, after, rtol=0, atol=1e-9)
+        structure = Structure(problem)
+        blocks = copies_of(self.blocks, old, problem, units, with_tables=holds)
         kinds = (structure.kind_of_cell[x.cells] for block in blocks for x in block.panels)
         is_alike = structure.is_nested == self.structure.is_nested and not any(map(np.ptp, kinds))
         return Tables(structure, blocks, self.is_refined) if is_alike else None

@@ -7,24 +7,26 @@ and the covariances, and every summary afterwards.
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from mixdisc.engine.arrays import Array, distinct_rows, members, stacked
-from mixdisc.engine.integrate.tables.grids import Grid
+from mixdisc.engine.integrate.tables.grids import DEEPEST, Grid, exp_of
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
 from mixdisc.engine.kernel.conditional import NOTHING, Conditional
-from mixdisc.engine.kernel.problem import Problem
-from mixdisc.engine.kernel.trials import BLOCK, runs
+from mixdisc.engine.kernel.jets import Value
+from mixdisc.engine.kernel.problem import Density, Problem
+from mixdisc.engine.kernel.trials import runs
 
 # One cell's part in a matrix product costs this share of evaluating the terms in it.
 PRODUCT_COST = 1 / 50
-# A likelihood stops falling this far below its table's top; see `normal.FARTHEST`.
-DEEPEST = -200.0
+# The terms that are evaluated at one time: enough to outweigh the calls that they take.
+CHUNK = 400_000
 # The numbers that are kept in tables, over all fits. Those used longest ago go first.
 MOST_KEPT = 16_000_000
 
@@ -51,6 +53,15 @@ class Table:
     def size(self) -> int:
         return self.values.size + self.first.size + self.second.size
 
+    def with_slopes(self, n_slopes: int) -> Array:
+        """[cell, 1 + slope, node]: the values, and then all their first derivatives or none."""
+        if not n_slopes:
+            return self.values[:, None]
+        tables = np.empty((len(self.values), 1 + n_slopes, self.values.shape[1]))
+        tables[:, 0] = self.values
+        np.multiply(self.first, self.values[:, None], out=tables[:, 1:])
+        return tables
+
     def __getitem__(self, rows: Array) -> Table:
         return Table(*(part[rows] for part in vars(self).values()))
 
@@ -75,66 +86,84 @@ _STORE = _Store()
 
 def _parameters(problem: Problem, types: Array, axes: list[Array], inputs: Array) -> list[Array]:
     """Each parameter [group, trial, line, node], in the smallest shape that broadcasts."""
+    if (inputs == inputs[0]).all():
+        inputs = inputs[:1]
     by_group = inputs.T[:, :, None, None, None]
     random = [by_group[0] + axes[0][:, None], by_group[1] + axes[1]]
+    if (slant := problem.slant) and slant.coordinate < problem.n_random:
+        random[1] = random[1] + slant.slope * random[0]
     coordinates = [*random[: problem.n_random], *by_group[2:]]
-    loadings = problem.loadings[types][..., None, None, :]
-    return [
-        sum(
-            # The smallest parts are added first.
-            coordinates[n] if problem.is_intercept[n] else loadings[..., n] * coordinates[n]
-            for n in own[::-1]
-        )
-        + np.zeros((1, 1, 1, 1))
-        for own in problem.coordinates_by_parameter
-    ]
+
+    def part(number: int) -> Array:
+        if problem.is_intercept[number]:
+            return np.asarray(coordinates[number])
+        return np.asarray(problem.loadings[types[..., None, None], number] * coordinates[number])
+
+    # The smallest parts are added first.
+    by_parameter = (list(map(part, own[::-1])) for own in problem.coordinates_by_parameter)
+    return [sum(own[1:], own[0]) if own else np.zeros((1, 1, 1, 1)) for own in by_parameter]
+
+
+def _density(problem: Problem) -> Density:
+    """For grids that move with a shared coordinate, its derivatives follow the nodes."""
+    density, slant = problem.density_on_grids, problem.slant
+    if slant is None or slant.coordinate < problem.n_random:
+        return density
+    first, shared = problem.parameter_of[[0, slant.coordinate]]
+
+    def terms(parameters: Sequence[Value], constants: Mapping[str, Array]) -> Sequence[Value]:
+        moved = list(parameters)
+        moved[first] = parameters[first] + parameters[shared] * (1 / slant.slope)
+        return density.terms(moved, constants)
+
+    return replace(density, terms=terms)
 
 
 def _groups(
     problem: Problem, cells: Array, inputs: Array, n_nodes: int
-) -> Iterator[tuple[Array, Array, Array, Array]]:
+) -> Iterator[tuple[Array | slice, Array, Array, Array]]:
     """Rows, with their types, their statistics by group and their groups' inputs."""
     own, apart = problem.trials.compact, np.ones(len(cells), dtype=bool)
-    alike = [np.arange(len(cells))]
+    alike: list[Any] = [slice(None)]
     if (inputs != inputs[0]).any():
         alike = members(distinct_rows(inputs.T, len(cells))[0])
-    for rows in (rows for rows in alike if len(rows) > 1):
-        together = problem.trials.n_common(cells[rows]) * (1 + PRODUCT_COST * len(rows))
-        if together < own.lengths[cells[rows]].sum():
-            apart[rows] = False
-            types, statistics = problem.trials.common(cells[rows])
-            yield rows, types, statistics[None], inputs[rows[:1]]
-    for run in runs(own, cells[apart], n_nodes):
+    for rows in alike:
+        if len(some := cells[rows]) > 1:
+            met = problem.trials.met(some)
+            if len(met) * (1 + PRODUCT_COST * len(some)) < own.lengths[some].sum():
+                apart[rows] = False
+                yield rows, met[None], problem.trials.common(some, met)[None], inputs[rows][:1]
+    for run in runs(own, cells[apart], n_nodes, CHUNK) if apart.any() else ():
         rows = np.flatnonzero(apart)[run]
         types, statistics = own.own(cells[rows])
         yield rows, types, statistics[:, None], inputs[rows]
 
 
 def _tabulated(problem: Problem, panel: Panel, inputs: Array, varied: Array) -> Table:
-    (lines, across), size = panel.grid.axes, len(varied)
-    values = np.empty((len(panel.cells), panel.grid.size))
-    first = np.empty((len(values), size, panel.grid.size))
+    (lines, across), size, n_cells = panel.grid.axes, len(varied), len(panel.cells)
     pairs = list(combinations_with_replacement(range(size), 2))
-    second = np.empty((len(values), len(pairs), panel.grid.size))
+    values = np.empty((n_cells, *panel.grid.shape))
+    first, second = (np.empty((n_cells, n, *panel.grid.shape)) for n in (size, len(pairs)))
     for rows, types, statistics, own in _groups(problem, panel.cells, inputs, panel.grid.size):
-        width = max(1, BLOCK // (len(own) * types.shape[1] * len(across)))
-        for start in range(0, len(lines), width):
-            parameters = _parameters(problem, types, [lines[start : start + width], across], own)
-            found = Conditional(problem, types, parameters, varied).log_lik(statistics)
-            nodes = slice(start * len(across), (start + width) * len(across))
-            values[rows, nodes] = stacked(found.value)
+        width = max(1, CHUNK // (len(own) * types.shape[1] * len(across)))
+        for some in (slice(start, start + width) for start in range(0, len(lines), width)):
+            parameters = _parameters(problem, types, [lines[some], across], own)
+            conditional = Conditional(problem, _density(problem), types, parameters, varied)
+            found = conditional.log_lik(statistics)
+            values[rows, some] = stacked(found.value)
             # A coordinate that the likelihood does not read has no slope.
             slopes = [found.first[a] if a in found.first else 0 * found.value for a in range(size)]
             for a, slope in enumerate(slopes):
-                first[rows, a, nodes] = stacked(slope)
+                first[rows, a, some] = stacked(slope)
             for number, (a, b) in enumerate(pairs):
-                bend = slopes[a] * slopes[b]
-                bend += found.second.get((a, b), 0.0)
-                second[rows, number, nodes] = stacked(bend)
+                bend = slopes[a] * slopes[b] + found.second.get((a, b), 0.0)
+                second[rows, number, some] = stacked(bend)
+    values, first, second = (
+        x.reshape(*x.shape[:-2], panel.grid.size) for x in (values, first, second)
+    )
     tops = values.max(axis=1)
     values -= tops[:, None]
-    np.exp(np.maximum(values, DEEPEST, out=values), out=values)
-    return Table(inputs, tops, values, first, second)
+    return Table(inputs, tops, exp_of(values, out=values), first, second)
 
 
 def _extrapolated(problem: Problem, table: Table, inputs: Array) -> Table:
@@ -151,7 +180,7 @@ def _extrapolated(problem: Problem, table: Table, inputs: Array) -> Table:
 
 
 def table_of(structure: Structure, panel: Panel, prior: Prior, *, derivatives: bool) -> Table:
-    inputs = np.hstack([prior.shifts[panel.cells], prior.shared[panel.cells]])
+    inputs = prior.inputs[panel.cells]
     if prior.around is not None and not derivatives:
         near = replace(prior, shared=prior.around, around=None)
         made = table_of(structure, panel, near, derivatives=True)
@@ -164,20 +193,9 @@ def table_of(structure: Structure, panel: Panel, prior: Prior, *, derivatives: b
     return table
 
 
-def _holds_in(problem: Problem, panel: Panel, table: Table) -> bool:
-    """Other data may centre a term elsewhere, so one node of each cell is computed afresh."""
-    node = int(table.values.sum(axis=0).argmax())
-    point = Grid(panel.grid.nodes()[:, node], panel.grid.step, (1, 1))
-    fresh = _tabulated(problem, Panel(panel.cells, point), table.inputs, NOTHING).tops
-    expected = np.exp(np.maximum(fresh - table.tops, DEEPEST))
-    return np.allclose(expected, table.values[:, node], rtol=1e-9, atol=0)
-
-
-def part_of(panel: Panel, rows: Array, cells: Array, other: Problem | None) -> Panel:
-    """A panel whose `cells`, perhaps of an `other` problem, copy some rows and their table."""
+def part_of(panel: Panel, rows: Array, cells: Array, *, with_table: bool) -> Panel:
+    """A panel whose `cells` copy some rows of another."""
     part = Panel(cells, panel.grid)
-    if (whole := _STORE.tables.get(panel)) is not None:
-        table = whole[rows]
-        if other is None or _holds_in(other, part, table):
-            _STORE.keep(part, table)
+    if with_table and (whole := _STORE.tables.get(panel)) is not None:
+        _STORE.keep(part, whole[rows])
     return part

@@ -13,70 +13,77 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from math import factorial
+from math import factorial, sqrt
 
 import numpy as np
 from numpy.polynomial import hermite_e
 
 from mixdisc.engine.arrays import Array, members, stacked
-from mixdisc.engine.integrate.tables.grids import Grid
+from mixdisc.engine.integrate.tables.grids import Grid, exp_of
 from mixdisc.engine.kernel.trials import BLOCK
 
 # The least SD, in steps, and the terms of the series. Together they keep the error near 1e-4 for an
 # integrand whose own SD is two steps. An even number of terms keeps steep tails positive.
 LEAST_SD = 1.15
 N_TERMS = 4
-# Weights stop falling at this many SDs, since products of smaller ones would be slow subnormals.
-FARTHEST = 20.0
 # A shear that crosses more steps of one axis than this, in a step of the other, skips nodes.
 STEEPEST = 1.5
 # Rows share their weights where about this many have each mean.
 LEAST_SHARING = 6
 
-# How often each axis is differentiated: the value, the two means, the three covariances, and on.
-ORDERS = np.array([(total - b, b) for total in range(5) for b in range(total + 1)])
+# How often each axis is differentiated: for the value and a normal's five features, and on.
+ORDERS = np.array(
+    sorted(((a, b) for a in range(5) for b in range(5 - a)), key=lambda x: (sum(x) > 2, x[1], x[0]))
+)
 N_FIRST = 6
+N_ORDERS = {0: 1, 2: N_FIRST, 4: len(ORDERS)}  # up to each degree
 _NUMBERS = {tuple(order): number for number, order in enumerate(ORDERS)}
 PRODUCTS = np.array([[_NUMBERS[tuple(a + b)] for b in ORDERS[:N_FIRST]] for a in ORDERS[:N_FIRST]])
 
 
 @cache
-def _hermite(size: int) -> Array:
-    """[degree, power]: the coefficients of the Hermite polynomials."""
+def _series(degree: int, n_terms: int) -> Array:
+    """[order, power, term]: each term's Hermite polynomial, in powers of the square.
+
+    Those of odd orders lack one more factor of the distance.
+    """
+    size = degree + 2 * n_terms + 1
     rows = (hermite_e.herme2poly(row) for row in np.eye(size))
-    return np.array([np.pad(row, (0, size - len(row))) for row in rows])
+    hermite = np.array([np.pad(row, (0, size - len(row))) for row in rows])
+    terms = [hermite[2 * j : 2 * j + degree + 1] / factorial(j) for j in range(n_terms + 1)]
+    whole = np.pad(np.stack(terms, axis=2), ((0, 0), (0, 1), (0, 0)))
+    return np.array([own[order % 2 :: 2][: (size + 1) // 2] for order, own in enumerate(whole)])
 
 
-def weights(gaps: Array, variance: float, step: float, degree: int, smoothed: bool) -> Array:
-    """[order, ...]: the weights of nodes at these gaps from the mean, and their derivatives.
+def weights(
+    nodes: Array, means: Array, variance: float, step: float, degree: int, smoothed: bool
+) -> Array:
+    """[order, ...]: the weights of nodes about means, which broadcast, and their derivatives.
 
     `smoothed` leaves a narrow normal wide, and so positive. An axis with a step of 0 is idle.
     """
     if not step:
-        return np.asarray(np.multiply.outer(np.eye(degree + 1)[0], np.ones(gaps.shape)))
-    sd = max(np.sqrt(variance), LEAST_SD * step)
+        return np.asarray(np.multiply.outer(np.eye(degree + 1)[0], np.ones((nodes - means).shape)))
+    sd = max(sqrt(variance), LEAST_SD * float(step))
     n_terms = 0 if smoothed or sd > LEAST_SD * step else N_TERMS
-    hermite = _hermite(degree + 2 * n_terms + 1)
-    series = sum(
-        ((variance / sd**2 - 1) / 2) ** j / factorial(j) * hermite[2 * j : 2 * j + degree + 1]
-        for j in range(n_terms + 1)
-    )
-    scales = step / np.sqrt(2 * np.pi) / sd ** np.arange(1, degree + 2)
-    distances = (gaps / sd).ravel()
-    coefficients, combined = scales[:, None] * series, np.empty((degree + 1, len(distances)))
-    width = BLOCK // (len(hermite) + degree)
-    for start in range(0, len(distances), width):
+    excess, scale = (variance / sd**2 - 1) / 2, step / sqrt(2 * np.pi) / sd
+    coefficients = _series(degree, n_terms) @ [scale * excess**j for j in range(n_terms + 1)]
+    coefficients *= [[sd**-order] for order in range(degree + 1)]
+    gaps = nodes / sd - means / sd
+    distances, n_powers = gaps.ravel(), coefficients.shape[1]
+    combined, width = np.empty((degree + 1, gaps.size)), BLOCK // (n_powers + degree)
+    for start in range(0, gaps.size, width):
         some = distances[start : start + width]
-        powers = np.empty((len(hermite), len(some)))
-        np.minimum(np.square(some, out=powers[0]), FARTHEST**2, out=powers[0])
-        powers[0] *= -0.5
-        np.exp(powers[0], out=powers[0])
-        for power in range(1, len(powers)):
-            np.multiply(powers[power - 1], some, out=powers[power])
-        if len(powers) > 1:
-            np.matmul(coefficients, powers, out=combined[:, start : start + width])
-        else:
-            np.multiply(coefficients, powers, out=combined[:, start : start + width])
+        squares, powers = some * some, np.empty((n_powers, len(some)))
+        exp_of(squares, -0.5, out=powers[0])
+        for power in range(1, n_powers):
+            np.multiply(powers[power - 1], squares, out=powers[power])
+        combine, own = (
+            np.matmul if n_powers > 1 else np.multiply,
+            combined[:, start : start + width],
+        )
+        combine(coefficients, powers, out=own)
+        own[1::2] *= some
     return combined.reshape(degree + 1, *gaps.shape)
 
 
@@ -99,7 +106,7 @@ class Frame:
         variances[1 - lead] = max(variances[1 - lead] - slope * covariance[0, 1], 0.0)
         return cls(lead, slope, variances)
 
-    @property
+    @cached_property
     def shear(self) -> Array:
         matrix = np.eye(2)
         matrix[1 - self.lead, self.lead] = -self.slope
@@ -109,6 +116,9 @@ class Frame:
     def order(self) -> list[int]:
         """The axes, with the lead first."""
         return [self.lead, 1 - self.lead]
+
+
+UNSHEARED = Frame(0, 0.0, np.zeros(2))
 
 
 class GridNormal:
@@ -123,15 +133,15 @@ class GridNormal:
         if (means != means[0]).any():
             _, examples, self._kinds = np.unique(means @ [1, 1j], True, True)
         self._is_shared = len(examples) * LEAST_SHARING <= max(len(means), LEAST_SHARING)
-        centres = (means[examples] if self._is_shared else means).T[..., None, None]
-        gaps = [grid.axes[0][:, None] - centres[0], grid.axes[1] - centres[1]]
-        gaps[other] = gaps[other] - frame.slope * gaps[lead]
+        centres = list((means[examples] if self._is_shared else means).T[..., None, None])
+        nodes = [grid.axes[0][:, None], grid.axes[1]]
+        centres[other] = centres[other] + frame.slope * (nodes[lead] - centres[lead])
         # For each axis, [order, kind or row, line, node]; the lead's are constant along the other.
         self._by_axis = [
-            weights(gaps[axis], frame.variances[axis], grid.step[axis], degree, smoothed)
-            for axis in (0, 1)
+            weights(*each, degree, smoothed)
+            for each in zip(nodes, centres, frame.variances, grid.step, strict=True)
         ]
-        self._orders = ORDERS[ORDERS.sum(axis=1) <= degree]
+        self._orders = ORDERS[: N_ORDERS[degree]]
 
     @cached_property
     def density(self) -> Array:

@@ -1,4 +1,9 @@
-"""A problem seen as two levels: an effect for each unit, and one for each of its cells."""
+"""A problem seen as two levels: an effect for each unit, and one for each of its cells.
+
+The *axes* of the grids are the two random coordinates, but for a slant. A slanting ridge in those
+two is sheared level, which saves nodes. If a shared coordinate slants, the grids move with it.
+A peak that it dragged across the nodes would make its derivatives far rougher than the integral.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +23,7 @@ MOST_OFFSETS = 4
 
 @dataclass(frozen=True)
 class Prior:
-    """Vectors are padded to two coordinates, and each covariance is `factor @ factor.T`."""
+    """Vectors are on the two axes, and each covariance is `factor @ factor.T`."""
 
     unit_means: Array  # [unit, 2]
     offsets: Array  # [cell, 2]: of a cell's mean from its unit's, as far as the weights carry it
@@ -30,9 +35,10 @@ class Prior:
     # Shared coordinates at which the tables are made, and from which they are then extrapolated.
     around: Array | None = None
 
-
-def _padded(vectors: Array) -> Array:
-    return np.concatenate([vectors, np.zeros((len(vectors), 2 - vectors.shape[1]))], axis=1)
+    @cached_property
+    def inputs(self) -> Array:
+        """[cell, shift and shared coordinate]: all that a cell's table depends on."""
+        return np.hstack([self.shifts, self.shared])
 
 
 def suits_tables(problem: Problem) -> bool:
@@ -42,20 +48,36 @@ def suits_tables(problem: Problem) -> bool:
     return 1 <= problem.n_random <= 2 and bool((by_unit | by_cell).all())
 
 
+def _to_axes(problem: Problem) -> Array:
+    """[axis, coordinate]"""
+    matrix, slant = np.eye(2, problem.n_coordinates), problem.slant
+    matrix[problem.n_random :] = 0.0
+    if slant and slant.coordinate < problem.n_random:
+        matrix[1, 0] = -slant.slope
+    elif slant:
+        matrix[0, slant.coordinate] = -1 / slant.slope
+    return matrix
+
+
 class Structure:
     def __init__(self, problem: Problem) -> None:
         self.problem, hierarchy = problem, problem.hierarchy
-        self.is_nested = problem.n_cells > problem.n_units
-        self.scales = _padded(problem.scales[None])[0]
+        self.is_nested = problem.is_nested
+        self.scales = np.append(problem.scales, 0.0)[:2]
         self.shared = problem.shared
-        acts = np.arange(2)[:, None] == hierarchy.coordinate_of
+        self._last: tuple[bytes, Prior | None] = b"", None
+        self.to_axes = _to_axes(problem)
+        # [coordinate, axis or other coordinate]
+        others = np.eye(problem.n_coordinates)[problem.n_random :]
+        self.from_axes = np.linalg.inv(np.vstack([self.to_axes[: problem.n_random], others]))
+        acts = self.to_axes[:, hierarchy.coordinate_of]
         by_cell = hierarchy.groups[hierarchy.level_of].any(axis=1)
-        # [2, effect]: the coordinate on which each effect of a level acts.
-        self.unit_effects, self.cell_effects = 1.0 * (acts & ~by_cell), 1.0 * (acts & by_cell)
+        # [2, effect]: how each effect of a level acts on the axes.
+        self.unit_effects, self.cell_effects = acts * ~by_cell, acts * by_cell
         firsts = problem.covariates[hierarchy.first_cells[hierarchy.unit_of_cell]]
-        is_random = problem.coordinate_of < problem.n_random
-        self.between = is_random & (problem.covariates == firsts).all(axis=0)
-        self.within = is_random & ~self.between
+        is_on_axes = self.to_axes[:, problem.coordinate_of].any(axis=0)
+        self.between = is_on_axes & (problem.covariates == firsts).all(axis=0)
+        self.within = is_on_axes & ~self.between
         kinds, examples = distinct_rows(problem.covariates[:, self.within].T, problem.n_cells)
         self.moves_tables = len(examples) > MOST_OFFSETS * hierarchy.sizes.max()
         self.kind_of_cell = 0 * kinds if self.moves_tables else kinds
@@ -64,20 +86,27 @@ class Structure:
     def has_common_terms(self) -> bool:
         """Whether the shared coordinates have so few values that cells can share their terms."""
         problem = self.problem
-        columns = problem.covariates[:, np.isin(problem.coordinate_of, self.shared)]
+        columns = problem.covariates[:, problem.acts_on_shared]
         n_sets = len(distinct_rows(columns.T, problem.n_cells)[1])
         return not self.moves_tables and n_sets <= max(problem.n_cells // 8, 1)
 
     def prior(self, values: Array) -> Prior:
+        """A rule's several passes at one point share it."""
+        last, prior = self._last
+        if prior is None or last != values.tobytes():
+            self._last = _, prior = values.tobytes(), self._prior(values.copy())
+        return prior
+
+    def _prior(self, values: Array) -> Prior:
         problem, size = self.problem, self.problem.n_random
         coefficients, factor = problem.split(values)
-        means = problem.means(coefficients * ~self.within)
-        apart = _padded(problem.means(coefficients * self.within)[:, :size])
+        between = problem.means(coefficients * self.between)[problem.hierarchy.first_cells]
+        apart = problem.means(coefficients * self.within) @ self.to_axes.T
         return Prior(
-            unit_means=_padded(means[problem.hierarchy.first_cells, :size]),
+            unit_means=between @ self.to_axes.T,
             offsets=apart * (not self.moves_tables),
             shifts=apart * self.moves_tables,
-            shared=(means * np.isin(np.arange(problem.n_coordinates), self.shared))[:, size:],
+            shared=problem.means(coefficients * problem.acts_on_shared)[:, size:],
             unit_factor=self.unit_effects @ factor,
             cell_factor=self.cell_effects @ factor,
             classes=classes_at(problem, values),

@@ -8,8 +8,6 @@ from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.tables.grids import Grid, Windows
 from mixdisc.engine.integrate.tables.normal import LEAST_SD, Frame
 
-# The mass that may lie beyond each side of a window, before a step of margin is added.
-TAIL = 1e-5
 # The trapezoid rule errs by 2 exp(-2 pi^2 / RESOLVING^2) on a normal, with this step in its SDs.
 RESOLVING = 1.3
 # Interpolation needs steps of these parts of the likelihood's width. A unit's normal is summed at
@@ -21,36 +19,8 @@ MOST_SHRINKAGE = 4.0
 LONGEST_STEP = 0.25
 # Even against a wide normal, a step of more notable changes than this could pass over a bend.
 LONGEST_SUMMING_STEP = 2.0
-# A bend this sharp, in log-likelihood from node to node, is a cliff. It counts as this much.
-CLIFF, CLIFF_BEND = 4.0, 12.0
-
-
-def _reach(marginal: Array) -> tuple[Array, Array]:
-    """Where each window begins, in steps from the first node, and the mass that it lacks there."""
-    first = (marginal.cumsum(axis=1) < TAIL).sum(axis=1) - 1.0
-    edge, inner = marginal[:, 0], marginal[:, 1]
-    # Past the edge the mass goes on falling as it does there; if it is rising, the grid doubles.
-    beyond = np.log(edge / TAIL) / np.maximum(np.log(inner / edge), 1e-9)
-    return np.where(first < 0, -1 - np.minimum(beyond, marginal.shape[1]), first), edge
-
-
-def _precisions(weights: Array, likelihoods: Array, grid: Grid) -> Array:
-    """[row, axis]: the log-likelihood's curvature, on average over the posterior."""
-    precisions = np.zeros((len(weights), 2))
-    for axis in np.flatnonzero(grid.step):
-        # For a normal this ratio is exp(-step^2 / variance) at every node, however coarse the grid.
-        stride = 1 if axis else grid.shape[1]
-        middle = likelihoods[:, stride:-stride]
-        ratios = likelihoods[:, : -2 * stride] * likelihoods[:, 2 * stride :]
-        ratios /= middle * middle
-        inner = weights[:, stride:-stride]
-        totals = inner.sum(axis=1)
-        mean = np.vecdot(np.minimum(ratios, 1.0, out=ratios), inner) / totals
-        # A plateau between cliffs has little curvature, and yet its width needs many nodes.
-        at_cliffs = np.vecdot(ratios < np.exp(-CLIFF), inner) / totals
-        bends = np.maximum(-np.log(np.clip(mean, 1e-30, 1.0)), CLIFF_BEND * at_cliffs)
-        precisions[:, axis] = bends / grid.step[axis] ** 2
-    return precisions
+# A cliff is where that ratio falls from this to 0. It counts as this bend in log-likelihood.
+CLIFF, CLIFF_BEND = 0.04, 12.0
 
 
 def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_last: bool) -> Array:
@@ -59,6 +29,10 @@ def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_las
     Where the normal is too narrow for that, the step is a share of the likelihood's own width.
     """
     (lead, other), variances = frame.order, frame.variances
+    if not is_last and scales[1]:
+        # A blur sums a ridge only as far as its normal reaches along the first axis.
+        slanting = precisions[:, 1] / (1 + precisions[:, 0] * variances[0])
+        spread = (spread**-2 + slanting) ** -0.5
     # A line of the sheared grid crosses the likelihood along both axes.
     precisions[:, lead] += frame.slope**2 / (1 / precisions[:, other] + variances[other])
     widths = (precisions + 1 / variances) ** -0.5
@@ -71,33 +45,89 @@ def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_las
     return np.maximum(summing, np.minimum(share * own, LONGEST_STEP * scales))
 
 
-def survey(
-    weights: Array, likelihoods: Array, grid: Grid, frame: Frame, scales: Array, *, is_last: bool
-) -> tuple[Windows, Array]:
-    """The windows of posteriors [row, node] under this frame's normal, and the mass at the edges.
+class Surveyor:
+    """Measures posteriors grid by grid, and then says what all of them need.
 
-    `is_last` says that the sum is a unit's integral, and not a blur.
+    `tail` is the mass that may lie beyond each side of a window, before a step of margin is added.
+    `is_last` says that the posteriors are those of units' integrals, and not of blurs.
     """
-    table = weights.reshape(len(weights), *grid.shape)
-    windows, at_edges = Windows.empty(len(weights)), np.zeros(len(weights))
-    margins = table @ np.ones(grid.shape[1]), np.ones(grid.shape[0]) @ table
-    for axis in np.flatnonzero(grid.step):
-        (below, first), (above, last) = _reach(margins[axis]), _reach(margins[axis][:, ::-1])
-        windows.low[:, axis] = grid.axes[axis][0] + grid.step[axis] * below
-        windows.high[:, axis] = grid.axes[axis][-1] - grid.step[axis] * above
-        at_edges += first + last
-    precisions, spread = _precisions(weights, likelihoods, grid), np.zeros(len(weights))
-    if grid.step[1]:
+
+    def __init__(self, n_rows: int, scales: Array, tail: float, *, is_last: bool) -> None:
+        self._scales, self._tail, self._is_last = scales, tail, is_last
+        self._by_lead: dict[int, tuple[Frame, list[Array]]] = {}
+        self._grids = np.zeros((n_rows, 3, 2))  # low, step and shape
+        # [axis, row, ...]. For each side, the nodes in the tail, and the mass on the last two.
+        self._tails, self._edges = np.zeros((2, n_rows, 2)), np.zeros((2, n_rows, 4))
+        # The mass off the edges, and its sums of the likelihood's ratio, as it is and up to CLIFF.
+        self._bends = np.ones((2, n_rows, 3))
+        self._overlaps = np.zeros(n_rows)
+
+    @property
+    def steps(self) -> Array:
+        return self._grids[:, 1]
+
+    def add(self, rows: Array, weights: Array, values: Array, grid: Grid, frame: Frame) -> None:
+        """Posteriors [row, node] of likelihoods with these values, under this frame's normal."""
+        self._by_lead.setdefault(frame.lead, (frame, []))[1].append(rows)
+        self._grids[rows] = grid.low, grid.step, grid.shape
+        (n_lines, n_across), bends = grid.shape, np.empty((3, len(rows)))
+        for axis in (0, 1) if grid.step.all() else np.flatnonzero(grid.step):
+            if axis:
+                margin = np.ones(n_lines) @ weights.reshape(-1, n_lines, n_across)
+                overlaps = np.vecdot(margin[:, 1:], margin[:, :-1]) / np.vecdot(margin, margin)
+                self._overlaps[rows] = overlaps
+            else:
+                margin = (weights.reshape(-1, n_across) @ np.ones(n_across)).reshape(-1, n_lines)
+            below = margin.cumsum(axis=1)
+            self._tails[axis, rows, 0] = (below < self._tail).sum(axis=1)
+            self._tails[axis, rows, 1] = (below > below[:, -1:] - self._tail).sum(axis=1) - 1
+            self._edges[axis, rows] = margin[:, [0, -1, 1, -2]]
+            # For a normal the ratio is exp(-step^2 / variance) at every node, however coarse.
+            stride = 1 if axis else n_across
+            rises = values[:, stride:] / values[:, :-stride]
+            ratios, inner = rises[:, stride:] / rises[:, :-stride], weights[:, stride:-stride]
+            bends[0] = below[:, -1] - (
+                weights[:, 0] + weights[:, -1] if axis else margin[:, 0] + margin[:, -1]
+            )
+            np.vecdot(np.minimum(ratios, 1.0, out=ratios), inner, out=bends[1])
+            np.vecdot(np.minimum(ratios, CLIFF, out=ratios), inner, out=bends[2])
+            self._bends[axis, rows] = bends.T
+
+    def _reach(self, sizes: Array) -> Array:
+        """[axis, row, side]: where each window begins, in steps inward from the last node."""
+        edge, inner = self._edges[..., :2], self._edges[..., 2:]
+        # Past the edge the mass goes on falling as it does there; if it rises, the grid doubles.
+        beyond = np.log(edge / self._tail) / np.maximum(np.log(inner / edge), 1e-9)
+        return np.where(self._tails > 0, self._tails, -np.minimum(beyond, sizes.T[..., None])) - 1
+
+    def _precisions(self) -> Array:
+        """[row, axis]: the log-likelihood's curvature, on average over the posterior."""
+        mean, capped = (self._bends[..., 1:] / self._bends[..., :1]).T
+        at_cliffs = 1 - capped / CLIFF
+        # A plateau between cliffs has little curvature, and yet its width needs many nodes.
+        bends = np.maximum(-np.log(np.clip(mean, 1e-30, 1.0)), CLIFF_BEND * at_cliffs)
+        return np.where(self.steps > 0, bends / self.steps**2, 0.0)
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def needs(self) -> tuple[Windows, Array]:
+        """Each posterior's window, and its mass at the edges of its grid."""
+        low, steps, sizes = self._grids.swapaxes(0, 1)
+        high, (below, above) = low + steps * (sizes - 1), self._reach(sizes).T
+        is_used = steps > 0
+        needed = Windows(
+            np.where(is_used, low + steps * below, 0.0),
+            np.where(is_used, high - steps * above, 0.0),
+            np.zeros_like(steps),
+        )
         # With each line along the first axis resolved, only the lines' sums need be along the
         # second. That spares a thin, slanting ridge most of its nodes.
-        overlap = np.vecdot(margins[1][:, 1:], margins[1][:, :-1]) / np.vecdot(*[margins[1]] * 2)
-        spread = grid.step[1] / np.sqrt(-4 * np.log(overlap))
-        if not is_last:
-            # A blur sums a ridge only as far as its normal reaches along the first axis.
-            slanting = precisions[:, 1] / (1 + precisions[:, 0] * frame.variances[0])
-            spread = (spread**-2 + slanting) ** -0.5
-    steps = _steps(precisions, spread, frame, scales, is_last)
-    windows.step[:] = np.where(grid.step > 0, np.maximum(steps, grid.step / MOST_SHRINKAGE), 0.0)
-    if (lost := ~np.isfinite(windows.low + windows.high + windows.step).all(axis=1)).any():
-        windows[lost] = Windows(grid.low, grid.high, grid.step)
-    return windows, at_edges
+        spread = np.where(is_used[:, 1], steps[:, 1] / np.sqrt(-4 * np.log(self._overlaps)), 0.0)
+        precisions = self._precisions()
+        for frame, parts in self._by_lead.values():
+            rows = np.concatenate(parts)
+            own = _steps(precisions[rows], spread[rows], frame, self._scales, self._is_last)
+            needed.step[rows] = np.maximum(own, steps[rows] / MOST_SHRINKAGE)
+        needed.step[~is_used] = 0.0
+        lost = ~np.isfinite(needed.low + needed.high + needed.step).all(axis=1)
+        needed[lost] = Windows(low, high, steps)[lost]
+        return needed, self._edges[..., :2].sum(axis=(0, 2))

@@ -1,0 +1,106 @@
+"""What makes tables quick must not change what they give."""
+
+from dataclasses import replace
+
+import independent as ind
+import numpy as np
+import pandas as pd
+import pytest
+
+import mixdisc as md
+from mixdisc.engine.integrate.settling import carried, settle
+from mixdisc.engine.integrate.summaries import summarise
+from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_of
+from mixdisc.fitting.starts import starting_values
+from mixdisc.models.design.design import Design
+
+CHOOSERS = ({"log_k": -5, "log_sensitivity": 2.3}, {"log_k": 1.5, "log_sensitivity": 0.7}, -0.6)
+NESTED = "log_k ~ session + (1 | subject/session)"
+
+
+def choices(sessions="a", money=1.0):
+    rng = np.random.default_rng(3)
+    truth = ind.people(rng, 10, *CHOOSERS)
+    tables = [ind.choice_table(rng, truth, ind.mcq_trials()).assign(session=s) for s in sessions]
+    table = pd.concat(tables, ignore_index=True).drop(columns="item")
+    table[["smaller_amount", "larger_amount"]] *= money
+    return ind.read_choices(table, **({"condition": "session"} if len(sessions) > 1 else {}))
+
+
+def points(sessions):
+    rng = np.random.default_rng(3)
+    truth = ind.people(rng, 10, {"log_k": -4, "log_s": 0}, {"log_k": 1.2, "log_s": 0.3})
+    tables = [ind.value_table(rng, truth, "hyperboloid").assign(session=s) for s in sessions]
+    return ind.read_values(pd.concat(tables, ignore_index=True), condition="session")
+
+
+def at_the_start(model, data):
+    design = Design(model, data)
+    return design.problem, design.problem.values(starting_values(design)[0])
+
+
+def test_the_quick_exponential_keeps_its_precision_over_the_whole_range():
+    exponents = np.linspace(DEEPEST, 0, 20_001)
+    errors = exp_of(exponents, out=np.empty_like(exponents)) / np.exp(exponents) - 1
+    assert (np.abs(errors) < 1e-6 + 1e-7 * -exponents).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "money"),
+    [
+        (md.Model("hyperbolic", magnitude=True), 1),
+        (md.Model("ebert_prelec", "log_s ~ 1"), 1),
+        (md.Model("exponential", "log_sensitivity ~ 1", rule="relative"), 1),
+        (md.Model("hyperbolic", rule="difference"), 1),
+        (md.Model("hyperbolic", rule="difference"), 1e6),
+    ],
+)
+def test_hinged_terms_give_the_plain_binomial_integrals(model, money):
+    problem, values = at_the_start(model, choices(money=money))
+    assert problem.density_on_grids != problem.density
+    rule = settle(problem, values).integrator
+    plain = type(rule).from_layout(
+        replace(problem, density_on_grids=problem.density), rule.layout()
+    )
+    with np.errstate(all="ignore"):
+        found, expected = rule.derivatives(values), plain.derivatives(values)
+    assert found.unit_log_lik == pytest.approx(expected.unit_log_lik, abs=5e-6)
+    assert found.scores == pytest.approx(expected.scores, abs=2e-5)
+    assert found.hessian == pytest.approx(expected.hessian, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("formulas", "study"),
+    [
+        ((), lambda: choices()),
+        (("log_sensitivity ~ 1", "log_s ~ group"), lambda: choices()),
+        ((NESTED, "log_s ~ session"), lambda: choices("ab")),
+        ((NESTED,), lambda: points("ab")),
+    ],
+)
+def test_grids_on_a_slant_give_what_fine_upright_ones_do(formulas, study):
+    problem, values = at_the_start(md.Model("hyperboloid", *formulas), study())
+    assert problem.slant
+    values[: len(problem.coordinate_of)] += 0.2
+    size, everyone = problem.n_coordinates, np.arange(problem.n_units)
+    maps = np.broadcast_to(np.eye(size)[:, None], (problem.n_cells, size, 1, size))
+    results = []
+    with np.errstate(all="ignore"):
+        for each in (problem, replace(problem, slant=None)):
+            rule = settle(each, values).integrator
+            for _ in range(3):
+                rule = rule.refined(values, everyone)[0]
+            summary = summarise(rule, values, lambda x: x[0], maps)
+            results.append((*vars(rule.derivatives(values)).values(), *vars(summary).values()))
+    for found, expected in zip(*results, strict=True):
+        assert found == pytest.approx(expected, rel=0.01, abs=0.005)
+
+
+def test_tables_are_not_carried_to_data_whose_terms_are_centred_elsewhere():
+    problem, values = at_the_start(md.Model("logistic"), choices())
+    rule, everyone = settle(problem, values), np.arange(problem.n_units)
+    moved = replace(problem, loadings=problem.loadings + np.array([0.0, 1e-3]))
+    expected = type(rule.integrator).from_layout(moved, rule.integrator.layout())
+    found = carried(rule, moved, everyone).integrator.log_lik(values, everyone)
+    assert found == pytest.approx(expected.log_lik(values, everyone), abs=1e-9)
+    assert np.abs(found - rule.integrator.log_lik(values, everyone)).max() > 1e-4
