@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,7 @@ from mixdisc.engine.arrays import Array, members
 from mixdisc.engine.draws.products import by_products
 from mixdisc.engine.draws.regions import (
     anchor,
+    are_narrow,
     by_width,
     halves,
     places,
@@ -49,7 +51,8 @@ PILOT_LEEWAY = 5.0
 # has them in a steep tail, or off their grid.
 STEEP_FALL = 2.5
 # Past this fall, errors come and go from draw to draw, so checking a few vouches for no others.
-DEEP_FALL = 6.0
+# That begins sooner where a normal is narrow.
+DEEP_FALL, DEEP_IF_NARROW = 6.0, 3.5
 # A draw that spreads people this much wider, in logs, may move someone past their grid's edge.
 MUCH_WIDER = 0.3
 # Neither matters in a draw whose weight is this far under the mean, in logs.
@@ -80,6 +83,7 @@ class Likelihoods:
         self._spreads, self._shared = places(problem, values)
         self._points = np.hstack([self._spreads, self._shared])
         self._falls, self._widening = np.zeros((2, len(values)))
+        self._deep = np.where(are_narrow(problem, values), DEEP_IF_NARROW, DEEP_FALL)
         self._changes: dict[int, float] = {}
         self._unchecked: list[Array] = []
         self._region_of = np.zeros(len(values), dtype=np.intp)
@@ -106,12 +110,13 @@ class Likelihoods:
         centre, everyone = anchor(problem, values), np.arange(problem.n_units)
         rule = rule_for(problem, centre, values)
         self._widening[rows] = widening(problem, centre, values)
-        at_anchor = rule.log_lik(centre, everyone)
+        at_anchor = cache(partial(rule.log_lik, centre, everyone))
 
         def one_by_one(rule: Integrator, rows: Array) -> None:
             for row in rows:
                 own = rule.log_lik(self._values[row], everyone)
-                self.log_lik[row], self._falls[row] = own @ problem.counts, (at_anchor - own).max()
+                self.log_lik[row] = own @ problem.counts
+                self._falls[row] = (at_anchor() - own).max()
                 self._progress(1)
 
         if isinstance(rule, Tables) and not rule.structure.is_nested:
@@ -197,7 +202,7 @@ class Likelihoods:
             spreads = self._spreads[rows]
             doubted = self._doubted(rows, np.linalg.norm(spreads - spreads.mean(axis=0), axis=1), 1)
             # Such a draw may look light only because it is off by its whole fall.
-            doubted |= ((self._falls > DEEP_FALL) & (self._log_ratios + self._falls > LIGHT))[rows]
+            doubted |= ((self._falls > self._deep) & (self._log_ratios + self._falls > LIGHT))[rows]
             for strains, most in ((self._falls, STEEP_FALL), (self._widening, MUCH_WIDER)):
                 at_risk = ~doubted & (strains[rows] > most) & (self._log_ratios[rows] > LIGHT)
                 doubted[at_risk] = self._doubted(rows[at_risk], strains[rows[at_risk]], 3)

@@ -53,7 +53,7 @@ def places(problem: Problem, values: Array) -> tuple[Array, Array]:
     sds = np.sqrt(covariances.diagonal(axis1=1, axis2=2) + least**2)
     a, b = np.triu_indices(problem.n_effects, 1)
     spreads = np.hstack([np.log(sds), np.arctanh(covariances[:, a, b] / sds[:, a] / sds[:, b]) / 2])
-    shared = values[:, np.flatnonzero(np.isin(problem.coordinate_of, problem.shared))]
+    shared = values[:, np.flatnonzero(problem.acts_on_shared)]
     return spreads, _whitened(shared) if shared.size else shared
 
 
@@ -104,6 +104,12 @@ def _precisions(problem: Problem, values: Array) -> Array:
     sizes = problem.scales[problem.hierarchy.coordinate_of]
     precisions = np.linalg.inv(_covariances(problem, values) + np.diag((0.01 * sizes) ** 2))
     return np.asarray(precisions.diagonal(axis1=1, axis2=2))
+
+
+def are_narrow(problem: Problem, values: Array) -> Array:
+    """[draw]: whether some effect has so little spread that grids interpolate its normal."""
+    least = LEAST_SD * problem.scales[problem.hierarchy.coordinate_of]
+    return np.asarray((_precisions(problem, values) * least**2 > 1).any(axis=1))
 
 
 def _moves(problem: Problem, centre: Array, values: Array) -> Array:
