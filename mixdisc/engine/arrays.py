@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -33,13 +33,6 @@ def distinct_rows(columns: Iterable[Array], n_rows: int) -> tuple[Array, Array]:
     examples = np.empty(bound, dtype=np.intp)
     examples[codes] = np.arange(n_rows)
     return codes, examples
-
-
-def distinct_rows_in_order(columns: Sequence[Array], n_rows: int) -> tuple[Array, Array]:
-    """The same, numbered by their values, so that the order of the rows cannot even round a sum."""
-    codes, examples = distinct_rows(columns, n_rows)
-    order = np.lexsort([column[examples] for column in columns] or [examples])
-    return np.argsort(order)[codes], examples[order]
 
 
 def members(codes: Array) -> list[Array]:

@@ -10,7 +10,7 @@ import pytest
 import mixdisc as md
 from mixdisc.engine.integrate.settling import carried, settle
 from mixdisc.engine.integrate.summaries import summarise
-from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_of
+from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_in_place
 from mixdisc.fitting.starts import starting_values
 from mixdisc.models.design.design import Design
 
@@ -41,7 +41,7 @@ def at_the_start(model, data):
 
 def test_the_quick_exponential_keeps_its_precision_over_the_whole_range():
     exponents = np.linspace(DEEPEST, 0, 20_001)
-    errors = exp_of(exponents, out=np.empty_like(exponents)) / np.exp(exponents) - 1
+    errors = exp_in_place(exponents.copy()) / np.exp(exponents) - 1
     assert (np.abs(errors) < 1e-6 + 1e-7 * -exponents).all()
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import hermite_e
 
 from mixdisc.engine.arrays import Array, distinct_rows, members, stacked
-from mixdisc.engine.integrate.tables.grids import Grid, exp_of
+from mixdisc.engine.integrate.tables.grids import Grid, exp_in_place
 from mixdisc.engine.integrate.tables.integrator import Tables
 from mixdisc.engine.integrate.tables.likelihoods import table_of
 from mixdisc.engine.integrate.tables.normal import LEAST_SD, N_TERMS, STEEPEST
@@ -48,7 +48,7 @@ def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple
             series += power
             series *= exponents
         series += powers[0]
-    weights = exp_of(exponents, -0.5, out=exponents)
+    weights = exp_in_place(exponents, -0.5)
     if series is not None:
         weights *= series
     return weights, step / np.sqrt(2 * np.pi) / sds

@@ -44,17 +44,16 @@ class _Terms:
     """One term [group, trial, *nodes] for each statistic, or None where it is zero."""
 
     def __init__(self, parts: Sequence[Value], shape: tuple[int, ...]) -> None:
-        """`shape` is that of the trials. The sums are only as wide and as precise as the terms."""
+        """`shape` is that of the trials. Sums vary over only the nodes that the terms do."""
         self._parts = {number: part for number, part in enumerate(parts) if part is not None}
         shapes = [getattr(part, "shape", ()) for part in self._parts.values()]
         self._shape = shape
         for own in shapes:
             self._shape = tuple(map(max, self._shape[::-1], own[::-1] + (1,) * len(shape)))[::-1]
         self._is_whole = all(own == self._shape for own in shapes)
-        self._type = np.result_type(*self._parts.values(), np.float32) if self._is_whole else float
 
     def _stacked(self) -> Array:
-        stacked = np.empty((self._shape[0], len(self._parts), *self._shape[1:]), self._type)
+        stacked = np.empty((self._shape[0], len(self._parts), *self._shape[1:]))
         for number, part in enumerate(self._parts.values()):
             stacked[:, number] = part
         return stacked.reshape(len(stacked), len(self._parts) * self._shape[1], -1)
@@ -64,13 +63,12 @@ class _Terms:
         (n_groups, n_trials, *nodes), rows = self._shape, weights.shape[:2]
         if not self._parts:
             return np.zeros((*rows, *nodes))
-        weights = weights.astype(self._type, copy=False)
         if not self._is_whole or (len(self._parts) > 1 and rows[1] > n_trials):
             chosen = weights[:, :, list(self._parts)].reshape(*rows, -1)
             return np.asarray((chosen @ self._stacked()).reshape(*rows, *nodes))
         # With few rows, copying the terms into one matrix would cost more than it saves.
         first, *others = (
-            weights[:, :, number] @ part.reshape(n_groups, n_trials, -1)
+            weights[:, :, number] @ part.astype(float, copy=False).reshape(n_groups, n_trials, -1)
             for number, part in self._parts.items()
         )
         return np.asarray(sum(others, first).reshape(*rows, *nodes))

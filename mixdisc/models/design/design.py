@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixdisc.data import Data
 from mixdisc.data.groups import comparable, varies_within
-from mixdisc.engine.arrays import Array, distinct_rows_in_order
+from mixdisc.engine.arrays import Array, distinct_rows
 from mixdisc.engine.kernel.crossproducts import crossproducts
 from mixdisc.engine.kernel.jets import Value
 from mixdisc.engine.kernel.problem import Hierarchy, Problem, Slant, merged
@@ -326,8 +326,8 @@ class Design:
         acts_on = np.array([numbers[_key(effect)] for effect in self.random], np.intp)
 
         defining = dict.fromkeys([*variables_of(self.coordinates), *self.response.columns])
-        type_of_row, row_of_type = distinct_rows_in_order(
-            [comparable(self.columns[name]) for name in defining], self.n_obs
+        type_of_row, row_of_type = distinct_rows(
+            (comparable(self.columns[name]) for name in defining), self.n_obs
         )
         self.type_of_row: Array = type_of_row.astype(ROW_CODE)
         self.types = take(self.columns, row_of_type)

@@ -131,7 +131,7 @@ def blocks_for(
     blocks: list[Block] = []
     for rows in clusters(of_units[units], hierarchy.sizes[None, units], cost, MOST_UNIT_NODES):
         own = of_units[units[rows]]
-        centres = np.round(own.low[:, 0] + own.high[:, 0], 6)
+        centres = np.round(own.centre[:, 0], 6)
         blocks += within_bounds(units[rows[np.lexsort([*own.step.T, centres])]])
     return blocks
 

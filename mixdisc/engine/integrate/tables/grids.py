@@ -22,15 +22,15 @@ PENALTY = 4.0
 DEEPEST = -200.0
 
 
-def exp_of(array: Array, factor: float = 1.0, *, out: Array) -> Array:
+def exp_in_place(array: Array, factor: float = 1.0) -> Array:
     """exp(factor * array), for exponents up to 0, and no less than at DEEPEST.
 
     Single precision is thrice as quick, and a fourth root stays within its range. The relative
     error, 3e-7 near the top, is a ten-thousandth of what a grid is allowed.
     """
     roots = np.multiply(array, factor / 4, dtype=np.float32)
-    out[...] = np.exp(roots.clip(DEEPEST / 4, 0.0, out=roots), out=roots)
-    return np.square(np.square(out, out=out), out=out)
+    array[...] = np.exp(roots.clip(DEEPEST / 4, 0.0, out=roots), out=roots)
+    return np.square(np.square(array, out=array), out=array)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ class Windows:
     low: Array
     high: Array
     step: Array
+
+    @property
+    def centre(self) -> Array:
+        return np.asarray((self.low + self.high) / 2)
 
     def with_steps_under(self, steps: Array) -> Windows:
         return Windows(self.low, self.high, np.minimum(self.step, steps))

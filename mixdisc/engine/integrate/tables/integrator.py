@@ -23,7 +23,7 @@ from mixdisc.engine.integrate.tables.grids import Windows
 from mixdisc.engine.integrate.tables.integral import Integral, Part
 from mixdisc.engine.integrate.tables.normal import UNSHEARED, Frame
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
-from mixdisc.engine.integrate.tables.survey import Surveyor
+from mixdisc.engine.integrate.tables.survey import Surveyor, overstatement
 from mixdisc.engine.kernel.conditional import NOTHING, at_points
 from mixdisc.engine.kernel.problem import Problem
 
@@ -33,6 +33,8 @@ FIRST_REACH, FIRST_STEPS = 4.5, np.array([0.25, 0.5])
 ON_ONE_AXIS = 1.5
 # The mass beyond each side of a window. Refining widens windows, and so measures what they lost.
 ROUGH_TAIL, TAIL = 1e-4, 1e-5
+# A window reaches at most this much deeper than that, in logs, for cells in conflict.
+DEEPEST_SURVEY = 60.0
 # Rough grids serve while the mass at their edges, and their steps' excess, average under these.
 MOST_AT_EDGES, MOST_EXCESS = 3e-4, 0.05
 # No unit may have this many times that mass at its edges.
@@ -60,6 +62,7 @@ class _Survey:
     cell_steps: Array
     unit_steps: Array
     at_edges: Array  # [unit]
+    chances: Array  # [cell]: that it attends
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,28 +190,45 @@ class Tables:
                     sensitivity=partial(features.sensitivity, part, *attending),
                 )
 
-    def _survey(self, values: Array, blocks: list[Block], tail: float) -> _Survey:
+    def _measured(self, values: Array, blocks: list[Block], tails: Array) -> _Survey:
+        """With windows that leave out these `tails` [unit]."""
         problem, structure = self.problem, self.structure
-        order = self._at(values)[1].order if structure.is_nested else [0, 1]
-        by_unit = Surveyor(problem.n_units, structure.scales[order], tail, is_last=True)
+        frame, owners = self._at(values)[1], problem.hierarchy.unit_of_cell
+        by_unit = Surveyor(tails, structure.scales[frame.order], is_last=True)
         by_cell = Surveyor(
-            problem.n_cells * structure.is_nested, structure.scales, tail, is_last=False
+            tails[owners if problem.is_nested else NOTHING], structure.scales, is_last=False
         )
         shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
         for integral in self._integrals(values, blocks, smoothed=True):
-            own, frame = integral.units, integral.normal.frame
-            by_unit.add(own, integral.weights, integral.likelihoods, integral.grid, frame)
+            own, normal = integral.units, integral.normal.frame
+            by_unit.add(own, integral.weights, integral.likelihoods, integral.grid, normal)
             shares[own] = integral.shares
             for part in integral.parts if structure.is_nested else ():
                 panel = part.panel
                 weights, chances[panel.cells] = integral.attending(part)
-                by_cell.add(panel.cells, weights, part.table.values, panel.grid, integral.frame)
+                by_cell.add(panel.cells, weights, part.table.values, panel.grid, frame)
         units, at_edges = by_unit.needs()
         if not structure.is_nested:
-            return _Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares)
+            return _Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares, shares)
         cells, lost = by_cell.needs()
-        at_edges += np.bincount(problem.hierarchy.unit_of_cell, lost * chances)
-        return _Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares)
+        at_edges += np.bincount(owners, lost * chances)
+        return _Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares, chances)
+
+    def _survey(self, values: Array, blocks: list[Block], tail: float) -> _Survey:
+        """Where it overstates a unit's likelihood, that unit's windows reach as much deeper."""
+        found = self._measured(values, blocks, np.full(self.problem.n_units, tail))
+        if not self.problem.is_nested:
+            return found
+        (prior, frame), owners = self._at(values), self.problem.hierarchy.unit_of_cell
+        apart = (found.cells.centre - prior.offsets) @ frame.shear[frame.order].T
+        by_cell = overstatement(apart - found.units.centre[owners], found.cell_steps, frame)
+        depths = np.bincount(owners, np.where(found.chances > tail, by_cell, 0.0))
+        if len(units := np.flatnonzero(depths > 1)):
+            tails = tail * np.exp(-np.minimum(depths, DEEPEST_SURVEY))
+            deeper = self._measured(values, self._blocks_of(units), tails)
+            cells = self.problem.hierarchy.cells_of(units)
+            found.units[units], found.cells[cells] = deeper.units[units], deeper.cells[cells]
+        return found
 
     def _surveyed(self, values: Array) -> _Survey:
         """Of everyone. A rule that does not serve is adapted next, from the same survey."""

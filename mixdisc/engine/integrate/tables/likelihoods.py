@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mixdisc.engine.arrays import Array, distinct_rows, members, stacked
-from mixdisc.engine.integrate.tables.grids import DEEPEST, Grid, exp_of
+from mixdisc.engine.integrate.tables.grids import DEEPEST, Grid, exp_in_place
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
 from mixdisc.engine.kernel.conditional import NOTHING, Conditional
 from mixdisc.engine.kernel.jets import Value
@@ -163,7 +163,7 @@ def _tabulated(problem: Problem, panel: Panel, inputs: Array, varied: Array) -> 
     )
     tops = values.max(axis=1)
     values -= tops[:, None]
-    return Table(inputs, tops, exp_of(values, out=values), first, second)
+    return Table(inputs, tops, exp_in_place(values), first, second)
 
 
 def _extrapolated(problem: Problem, table: Table, inputs: Array) -> Table:

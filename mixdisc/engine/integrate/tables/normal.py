@@ -19,7 +19,7 @@ import numpy as np
 from numpy.polynomial import hermite_e
 
 from mixdisc.engine.arrays import Array, members, stacked
-from mixdisc.engine.integrate.tables.grids import Grid, exp_of
+from mixdisc.engine.integrate.tables.grids import DEEPEST, Grid
 from mixdisc.engine.kernel.trials import BLOCK
 
 # The least SD, in steps, and the terms of the series. Together they keep the error near 1e-4 for an
@@ -75,7 +75,9 @@ def weights(
     for start in range(0, gaps.size, width):
         some = distances[start : start + width]
         squares, powers = some * some, np.empty((n_powers, len(some)))
-        exp_of(squares, -0.5, out=powers[0])
+        # In single precision, the order of the people would show in the estimates' sixth digit.
+        np.multiply(squares, -0.5, out=powers[0])
+        np.exp(np.maximum(powers[0], DEEPEST, out=powers[0]), out=powers[0])
         for power in range(1, n_powers):
             np.multiply(powers[power - 1], squares, out=powers[power])
         combine, own = (

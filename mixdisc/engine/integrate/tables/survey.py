@@ -21,6 +21,8 @@ LONGEST_STEP = 0.25
 LONGEST_SUMMING_STEP = 2.0
 # A cliff is where that ratio falls from this to 0. It counts as this bend in log-likelihood.
 CLIFF, CLIFF_BEND = 0.04, 12.0
+# Cells that agree still stray from their units by up to this many squared SDs.
+USUAL_STRAYING = 4.0
 
 
 def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_last: bool) -> Array:
@@ -45,19 +47,31 @@ def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_las
     return np.maximum(summing, np.minimum(share * own, LONGEST_STEP * scales))
 
 
+def overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
+    """[cell]: about twice the log-likelihood that it gains when a narrow normal is drawn wide.
+
+    That lets a cell which conflicts with the others stray from its unit, by `gaps` on this frame's
+    axes. It may then seem to peak far from where it does.
+    """
+    drawn = np.maximum((LEAST_SD * steps[:, frame.order]) ** 2, 1e-300)
+    added = np.clip(1 - frame.variances[frame.order] / drawn, 0.0, 1.0)
+    return np.asarray(np.maximum((gaps**2 / drawn * added).sum(axis=1) - USUAL_STRAYING, 0.0))
+
+
 class Surveyor:
     """Measures posteriors grid by grid, and then says what all of them need.
 
-    `tail` is the mass that may lie beyond each side of a window, before a step of margin is added.
+    `tails` is the mass that may lie beyond each side of each window, before a step of margin.
     `is_last` says that the posteriors are those of units' integrals, and not of blurs.
     """
 
-    def __init__(self, n_rows: int, scales: Array, tail: float, *, is_last: bool) -> None:
-        self._scales, self._tail, self._is_last = scales, tail, is_last
+    def __init__(self, tails: Array, scales: Array, *, is_last: bool) -> None:
+        self._scales, self._tails, self._is_last = scales, tails[:, None], is_last
+        n_rows = len(tails)
         self._by_lead: dict[int, tuple[Frame, list[Array]]] = {}
         self._grids = np.zeros((n_rows, 3, 2))  # low, step and shape
         # [axis, row, ...]. For each side, the nodes in the tail, and the mass on the last two.
-        self._tails, self._edges = np.zeros((2, n_rows, 2)), np.zeros((2, n_rows, 4))
+        self._in_tails, self._edges = np.zeros((2, n_rows, 2)), np.zeros((2, n_rows, 4))
         # The mass off the edges, and its sums of the likelihood's ratio, as it is and up to CLIFF.
         self._bends = np.ones((2, n_rows, 3))
         self._overlaps = np.zeros(n_rows)
@@ -70,7 +84,7 @@ class Surveyor:
         """Posteriors [row, node] of likelihoods with these values, under this frame's normal."""
         self._by_lead.setdefault(frame.lead, (frame, []))[1].append(rows)
         self._grids[rows] = grid.low, grid.step, grid.shape
-        (n_lines, n_across), bends = grid.shape, np.empty((3, len(rows)))
+        (n_lines, n_across), bends, tails = grid.shape, np.empty((3, len(rows))), self._tails[rows]
         for axis in (0, 1) if grid.step.all() else np.flatnonzero(grid.step):
             if axis:
                 margin = np.ones(n_lines) @ weights.reshape(-1, n_lines, n_across)
@@ -79,8 +93,8 @@ class Surveyor:
             else:
                 margin = (weights.reshape(-1, n_across) @ np.ones(n_across)).reshape(-1, n_lines)
             below = margin.cumsum(axis=1)
-            self._tails[axis, rows, 0] = (below < self._tail).sum(axis=1)
-            self._tails[axis, rows, 1] = (below > below[:, -1:] - self._tail).sum(axis=1) - 1
+            self._in_tails[axis, rows, 0] = (below < tails).sum(axis=1)
+            self._in_tails[axis, rows, 1] = (margin[:, ::-1].cumsum(axis=1) < tails).sum(axis=1)
             self._edges[axis, rows] = margin[:, [0, -1, 1, -2]]
             # For a normal the ratio is exp(-step^2 / variance) at every node, however coarse.
             stride = 1 if axis else n_across
@@ -97,8 +111,9 @@ class Surveyor:
         """[axis, row, side]: where each window begins, in steps inward from the last node."""
         edge, inner = self._edges[..., :2], self._edges[..., 2:]
         # Past the edge the mass goes on falling as it does there; if it rises, the grid doubles.
-        beyond = np.log(edge / self._tail) / np.maximum(np.log(inner / edge), 1e-9)
-        return np.where(self._tails > 0, self._tails, -np.minimum(beyond, sizes.T[..., None])) - 1
+        beyond = np.log(edge / self._tails) / np.maximum(np.log(inner / edge), 1e-9)
+        beyond = np.minimum(beyond, sizes.T[..., None])
+        return np.where(self._in_tails > 0, self._in_tails, -beyond) - 1
 
     def _precisions(self) -> Array:
         """[row, axis]: the log-likelihood's curvature, on average over the posterior."""
