@@ -104,3 +104,33 @@ def test_tables_are_not_carried_to_data_whose_terms_are_centred_elsewhere():
     found = carried(rule, moved, everyone).integrator.log_lik(values, everyone)
     assert found == pytest.approx(expected.log_lik(values, everyone), abs=1e-9)
     assert np.abs(found - rule.integrator.log_lik(values, everyone)).max() > 1e-4
+
+
+def test_tables_are_not_carried_if_only_a_random_slope_is_centred_elsewhere():
+    model = md.Model("hyperbolic", "log_k ~ 1 + (1 + log_amount | subject)", "log_sensitivity ~ 1")
+    problem, values = at_the_start(model, choices())
+    rule, everyone = settle(problem, values), np.arange(problem.n_units)
+    moved = replace(problem, loadings=problem.loadings + np.array([0.0, 0.3, 0.0]))
+    expected = type(rule.integrator).from_layout(moved, rule.integrator.layout())
+    found = carried(rule, moved, everyone).integrator.log_lik(values, everyone)
+    assert found == pytest.approx(expected.log_lik(values, everyone), abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_careless_people_twice_with_no_spread_between_their_sessions(seed):
+    rng = np.random.default_rng(seed)
+    means, sds = {"log_k": -5, "log_sensitivity": 2.7}, {"log_k": 1.5, "log_sensitivity": 0.3}
+    truth = ind.people(rng, 20, means, sds)
+    tables = [ind.choice_table(rng, truth, ind.mcq_trials()).assign(session=s) for s in "ab"]
+    table = pd.concat(tables, ignore_index=True).drop(columns="item")
+    at_random, is_reversed = table["subject"].isin(["s0", "s1", "s2"]), table["subject"] == "s3"
+    table.loc[at_random, "choice"] = rng.integers(0, 2, at_random.sum())
+    table.loc[is_reversed, "choice"] = 1 - table.loc[is_reversed, "choice"]
+    model = md.Model("hyperbolic", NESTED, careless=True)
+    fit = md.fit(model, ind.read_choices(table, condition="session"))
+    assert fit.converged
+    rule, values, everyone = fit.estimate.integrator, fit.estimate.values, np.arange(20)
+    with np.errstate(all="ignore"):
+        for _ in range(3):
+            rule = rule.refined(values, everyone)[0]
+            assert rule.log_lik(values, everyone).sum() == pytest.approx(fit.log_lik, abs=0.05)

@@ -159,6 +159,10 @@ def _single(x: Value) -> Value:
     return Jet(_single(x.value), first, {key: _single(part) for key, part in x.second.items()})
 
 
+def _bounded(parts: dict[Key, Value], factor: Value) -> dict[Key, Value]:
+    return {key: (x * factor).clip(-LARGEST_FACTOR, LARGEST_FACTOR) for key, x in parts.items()}
+
+
 def above_hinge(x: Value, gain: Value) -> Value:
     """softplus(gain x) - gain hinge(x), for a positive gain.
 
@@ -169,7 +173,7 @@ def above_hinge(x: Value, gain: Value) -> Value:
     falling = np.maximum(plain * signs, -LARGEST_FACTOR)
     if isinstance(x, Jet):
         signs *= falling > -LARGEST_FACTOR
-        falling = Jet(falling, _scaled(x.first, signs), _scaled(x.second, signs))
+        falling = Jet(falling, _bounded(x.first, signs), _bounded(x.second, signs))
     factors = _single(falling), _single(capped(gain, LARGEST_FACTOR))
     logit = (_multiply if any(isinstance(each, Jet) for each in factors) else _times)(*factors)
     odds = logit.value if isinstance(logit, Jet) else logit

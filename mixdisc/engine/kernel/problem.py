@@ -92,7 +92,7 @@ class Hierarchy:
 @dataclass(frozen=True, eq=False)
 class Problem:
     density: Density
-    density_on_grids: Density  # the same to 1e-6, in the form that is quickest at many nodes
+    density_on_grids: Density  # the same to 1e-7 a trial, and quicker at many nodes
     constants: Mapping[str, Array]  # [type], handed to their terms
     loadings: Array  # [type, coordinate]
     parameter_of: Array  # [coordinate]

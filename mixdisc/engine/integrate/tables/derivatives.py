@@ -192,8 +192,8 @@ class Features:
         second[:, :N_NORMAL, N_NORMAL:] = mixed.swapaxes(1, 2)
         return second
 
-    def slopes(self) -> Derivatives:
-        """With a Hessian of 0."""
+    def first_derivatives(self) -> Derivatives:
+        """The Hessian is left at 0."""
         scores = (self._score()[:, None] @ self._jacobian)[:, 0]
         return Derivatives(self._integral.log_lik, np.zeros((scores.shape[1],) * 2), scores)
 

@@ -14,7 +14,7 @@ from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.careless import TwoClasses
 from mixdisc.engine.integrate.tables.blocks import Block
 from mixdisc.engine.integrate.tables.blur import Blur
-from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_in_place
+from mixdisc.engine.integrate.tables.grids import DEEPEST
 from mixdisc.engine.integrate.tables.likelihoods import Panel, Table, table_of
 from mixdisc.engine.integrate.tables.normal import N_FIRST, N_ORDERS, Frame, GridNormal
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
@@ -130,7 +130,9 @@ class Integral:
         logs = self.by_unit(np.log(self.mixed)).sum(axis=1)
         peaks = logs.max(axis=1)
         logs -= peaks[:, None]
-        return exp_in_place(logs), peaks + np.bincount(self.rows, tops)
+        # In double precision, since the careless part is taken off again.
+        np.exp(np.maximum(logs, DEEPEST, out=logs), out=logs)
+        return logs, peaks + np.bincount(self.rows, tops)
 
     @cached_property
     def inverse(self) -> Array:

@@ -33,8 +33,6 @@ FIRST_REACH, FIRST_STEPS = 4.5, np.array([0.25, 0.5])
 ON_ONE_AXIS = 1.5
 # The mass beyond each side of a window. Refining widens windows, and so measures what they lost.
 ROUGH_TAIL, TAIL = 1e-4, 1e-5
-# A window reaches at most this much deeper than that, in logs, for cells in conflict.
-DEEPEST_SURVEY = 60.0
 # Rough grids serve while the mass at their edges, and their steps' excess, average under these.
 MOST_AT_EDGES, MOST_EXCESS = 3e-4, 0.05
 # No unit may have this many times that mass at its edges.
@@ -69,6 +67,8 @@ class _Survey:
 class Tables:
     structure: Structure
     blocks: list[Block]
+    # Typical steps, which choose the lead of the cells' frame. Only a new survey may change them.
+    steps: Array
     is_refined: bool = False
     # With these values, tables are made there, and extrapolated in the shared coordinates.
     around: Array | None = None
@@ -90,9 +90,8 @@ class Tables:
         frame = Frame.of(prior.cell_factor, cells.step[0])
         axes, scales = frame.shear[frame.order], structure.scales[frame.order]
         units = around(prior.unit_means @ axes.T, axes @ prior.unit_factor, scales)
-        return cls(
-            structure, blocks_for(structure, np.arange(problem.n_units), cells, units, frame)
-        )
+        blocks = blocks_for(structure, np.arange(problem.n_units), cells, units, frame)
+        return cls(structure, blocks, cells.step[0])
 
     @property
     def problem(self) -> Problem:
@@ -110,11 +109,14 @@ class Tables:
     def keeps_finer(self) -> bool:
         return not self.structure.is_nested
 
-    @cached_property
-    def _typical_steps(self) -> Array:
+    def _reframed(self, values: Array) -> Tables:
+        """With the frame that suits its panels' present steps."""
+        if not self.structure.is_nested:
+            return self
         panels = [panel for block in self.blocks for panel in block.panels]
         sizes = [len(panel.cells) for panel in panels]
-        return np.asarray(np.average([panel.grid.step for panel in panels], 0, sizes))
+        other = replace(self, steps=np.average([panel.grid.step for panel in panels], 0, sizes))
+        return self if other._at(values)[1].lead == self._at(values)[1].lead else other
 
     def _at(self, values: Array) -> tuple[Prior, Frame]:
         prior = self.structure.prior(values)
@@ -122,7 +124,7 @@ class Tables:
             prior = replace(prior, around=self.structure.prior(self.around).shared)
         if not self.structure.is_nested:
             return prior, UNSHEARED
-        return prior, Frame.of(prior.cell_factor, self._typical_steps)
+        return prior, Frame.of(prior.cell_factor, self.steps)
 
     def _blocks_of(self, units: Array, *, wanted: bool = True) -> list[Block]:
         """The blocks cut down to these units, or to the others."""
@@ -161,7 +163,9 @@ class Tables:
 
     def scores(self, values: Array) -> Array:
         integrals = self._integrals(values, self.blocks, 2)
-        found = joined(self.problem, ((x.units, Features(x).slopes()) for x in integrals))
+        found = joined(
+            self.problem, ((x.units, Features(x).first_derivatives()) for x in integrals)
+        )
         return classes_at(self.problem, values).derivatives(found).scores
 
     def _nodes(self, integral: Integral, part: Part, weights: Array, chances: Array) -> Nodes:
@@ -190,13 +194,13 @@ class Tables:
                     sensitivity=partial(features.sensitivity, part, *attending),
                 )
 
-    def _measured(self, values: Array, blocks: list[Block], tails: Array) -> _Survey:
-        """With windows that leave out these `tails` [unit]."""
+    def _measured(self, values: Array, blocks: list[Block], tail: float, depths: Array) -> _Survey:
+        """With windows that leave out the `tail`, or less by each unit's depth."""
         problem, structure = self.problem, self.structure
         frame, owners = self._at(values)[1], problem.hierarchy.unit_of_cell
-        by_unit = Surveyor(tails, structure.scales[frame.order], is_last=True)
+        by_unit = Surveyor(tail, depths, structure.scales[frame.order], is_last=True)
         by_cell = Surveyor(
-            tails[owners if problem.is_nested else NOTHING], structure.scales, is_last=False
+            tail, depths[owners if problem.is_nested else NOTHING], structure.scales, is_last=False
         )
         shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
         for integral in self._integrals(values, blocks, smoothed=True):
@@ -212,11 +216,12 @@ class Tables:
             return _Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares, shares)
         cells, lost = by_cell.needs()
         at_edges += np.bincount(owners, lost * chances)
+        chances *= shares[owners]
         return _Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares, chances)
 
     def _survey(self, values: Array, blocks: list[Block], tail: float) -> _Survey:
         """Where it overstates a unit's likelihood, that unit's windows reach as much deeper."""
-        found = self._measured(values, blocks, np.full(self.problem.n_units, tail))
+        found = self._measured(values, blocks, tail, np.zeros(self.problem.n_units))
         if not self.problem.is_nested:
             return found
         (prior, frame), owners = self._at(values), self.problem.hierarchy.unit_of_cell
@@ -224,8 +229,7 @@ class Tables:
         by_cell = overstatement(apart - found.units.centre[owners], found.cell_steps, frame)
         depths = np.bincount(owners, np.where(found.chances > tail, by_cell, 0.0))
         if len(units := np.flatnonzero(depths > 1)):
-            tails = tail * np.exp(-np.minimum(depths, DEEPEST_SURVEY))
-            deeper = self._measured(values, self._blocks_of(units), tails)
+            deeper = self._measured(values, self._blocks_of(units), tail, depths)
             cells = self.problem.hierarchy.cells_of(units)
             found.units[units], found.cells[cells] = deeper.units[units], deeper.cells[cells]
         return found
@@ -258,6 +262,7 @@ class Tables:
     def adapted(self, values: Array) -> Tables:
         tables, everyone = self, np.arange(self.problem.n_units)
         for _ in range(MOST_ROUNDS):
+            tables = tables._reframed(values)
             found = tables._surveyed(values)
             covers = tables._covers(found)
             is_small = not self.is_refined and self._n_nodes < FEW_NODES
@@ -270,7 +275,7 @@ class Tables:
                 cells = cells.with_steps_under(found.cell_steps + first_only)
                 units = units.with_steps_under(found.unit_steps + first_only)
             blocks = blocks_for(self.structure, everyone, cells, units, tables._at(values)[1])
-            other = Tables(self.structure, blocks, self.is_refined)
+            other = replace(tables, blocks=blocks)
             if covers and not self.is_refined:
                 return other if other._n_nodes < WORTH_SAVING * self._n_nodes else self
             tables = other
@@ -300,16 +305,17 @@ class Tables:
             is_bounded = (panel.grid.step > ratios.min() * cells.step[panel.cells]).any(axis=1)
             has_room[self.problem.hierarchy.unit_of_cell[panel.cells[is_bounded]]] = False
         kept = self._blocks_of(units, wanted=False)
-        return Tables(self.structure, kept + blocks, True), units[has_room[units]]
+        return Tables(self.structure, kept + blocks, self.steps, True), units[has_room[units]]
 
     def taking(self, finer: Tables, units: Array) -> Tables:
         blocks = self._blocks_of(units, wanted=False) + finer._blocks_of(units)
-        return Tables(self.structure, blocks, True)
+        return Tables(self.structure, blocks, self.steps, True)
 
     def carried_to(self, problem: Problem, units: Array, values: Array) -> Tables | None:
         # Other data may centre a term elsewhere, and then the tables do not hold.
         old, cells = self.problem, self.problem.hierarchy.cells_of(units)
         points = old.means(old.split(values)[0])[cells]
+        points[:, : old.n_random] += old.scales
         before = at_points(old, cells, points, NOTHING)[0]
         after = at_points(problem, np.arange(len(cells)), points, NOTHING)[0]
         holds = np.allclose(before, after, rtol=0, atol=1e-9)
@@ -317,11 +323,11 @@ class Tables:
         blocks = copies_of(self.blocks, old, problem, units, with_tables=holds)
         kinds = (structure.kind_of_cell[x.cells] for block in blocks for x in block.panels)
         is_alike = structure.is_nested == self.structure.is_nested and not any(map(np.ptp, kinds))
-        return Tables(structure, blocks, self.is_refined) if is_alike else None
+        return Tables(structure, blocks, self.steps, self.is_refined) if is_alike else None
 
     def layout(self) -> Mapping[str, Array]:
-        return as_arrays(self.blocks, self.problem.n_cells)
+        return as_arrays(self.blocks, self.problem.n_cells) | {"steps": self.steps}
 
     @classmethod
     def from_layout(cls, problem: Problem, layout: Mapping[str, Array]) -> Tables:
-        return cls(Structure(problem), from_arrays(layout, problem), True)
+        return cls(Structure(problem), from_arrays(layout, problem), layout["steps"], True)

@@ -84,14 +84,17 @@ class _Store(threading.local):
 _STORE = _Store()
 
 
-def _parameters(problem: Problem, types: Array, axes: list[Array], inputs: Array) -> list[Array]:
+def _parameters(
+    structure: Structure, types: Array, axes: list[Array], inputs: Array
+) -> list[Array]:
     """Each parameter [group, trial, line, node], in the smallest shape that broadcasts."""
+    problem = structure.problem
     if (inputs == inputs[0]).all():
         inputs = inputs[:1]
     by_group = inputs.T[:, :, None, None, None]
     random = [by_group[0] + axes[0][:, None], by_group[1] + axes[1]]
-    if (slant := problem.slant) and slant.coordinate < problem.n_random:
-        random[1] = random[1] + slant.slope * random[0]
+    if problem.n_random == 2 and (shear := structure.from_axes[1, 0]):
+        random[1] = random[1] + shear * random[0]
     coordinates = [*random[: problem.n_random], *by_group[2:]]
 
     def part(number: int) -> Array:
@@ -104,8 +107,9 @@ def _parameters(problem: Problem, types: Array, axes: list[Array], inputs: Array
     return [sum(own[1:], own[0]) if own else np.zeros((1, 1, 1, 1)) for own in by_parameter]
 
 
-def _density(problem: Problem) -> Density:
+def _density(structure: Structure) -> Density:
     """For grids that move with a shared coordinate, its derivatives follow the nodes."""
+    problem = structure.problem
     density, slant = problem.density_on_grids, problem.slant
     if slant is None or slant.coordinate < problem.n_random:
         return density
@@ -113,7 +117,9 @@ def _density(problem: Problem) -> Density:
 
     def terms(parameters: Sequence[Value], constants: Mapping[str, Array]) -> Sequence[Value]:
         moved = list(parameters)
-        moved[first] = parameters[first] + parameters[shared] * (1 / slant.slope)
+        moved[first] = (
+            parameters[first] + parameters[shared] * structure.from_axes[0, slant.coordinate]
+        )
         return density.terms(moved, constants)
 
     return replace(density, terms=terms)
@@ -139,16 +145,17 @@ def _groups(
         yield rows, types, statistics[:, None], inputs[rows]
 
 
-def _tabulated(problem: Problem, panel: Panel, inputs: Array, varied: Array) -> Table:
+def _tabulated(structure: Structure, panel: Panel, inputs: Array, varied: Array) -> Table:
     (lines, across), size, n_cells = panel.grid.axes, len(varied), len(panel.cells)
+    problem, density = structure.problem, _density(structure)
     pairs = list(combinations_with_replacement(range(size), 2))
     values = np.empty((n_cells, *panel.grid.shape))
     first, second = (np.empty((n_cells, n, *panel.grid.shape)) for n in (size, len(pairs)))
     for rows, types, statistics, own in _groups(problem, panel.cells, inputs, panel.grid.size):
         width = max(1, CHUNK // (len(own) * types.shape[1] * len(across)))
         for some in (slice(start, start + width) for start in range(0, len(lines), width)):
-            parameters = _parameters(problem, types, [lines[some], across], own)
-            conditional = Conditional(problem, _density(problem), types, parameters, varied)
+            parameters = _parameters(structure, types, [lines[some], across], own)
+            conditional = Conditional(problem, density, types, parameters, varied)
             found = conditional.log_lik(statistics)
             values[rows, some] = stacked(found.value)
             # A coordinate that the likelihood does not read has no slope.
@@ -188,7 +195,7 @@ def table_of(structure: Structure, panel: Panel, prior: Prior, *, derivatives: b
     varied = structure.problem.shared if derivatives else NOTHING
     table = _STORE.tables.pop(panel, None)
     if table is None or table.first.shape[1] < len(varied) or (table.inputs != inputs).any():
-        table = _tabulated(structure.problem, panel, inputs, varied)
+        table = _tabulated(structure, panel, inputs, varied)
     _STORE.keep(panel, table)
     return table
 

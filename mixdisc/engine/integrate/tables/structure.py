@@ -1,8 +1,8 @@
 """A problem seen as two levels: an effect for each unit, and one for each of its cells.
 
-The *axes* of the grids are the two random coordinates, but for a slant. A slanting ridge in those
-two is sheared level, which saves nodes. If a shared coordinate slants, the grids move with it.
-A peak that it dragged across the nodes would make its derivatives far rougher than the integral.
+The *axes* of the grids are the two random coordinates, unless the problem has a slant. Between
+those two, a slant shears the grids, which saves nodes. With a shared coordinate, it moves them.
+Otherwise that coordinate would drag each peak across the nodes, and get very rough derivatives.
 """
 
 from __future__ import annotations

@@ -19,10 +19,13 @@ MOST_SHRINKAGE = 4.0
 LONGEST_STEP = 0.25
 # Even against a wide normal, a step of more notable changes than this could pass over a bend.
 LONGEST_SUMMING_STEP = 2.0
-# A cliff is where that ratio falls from this to 0. It counts as this bend in log-likelihood.
+# At a cliff, a node's neighbours' product is under this share of its own square. A cliff counts as
+# this bend in log-likelihood.
 CLIFF, CLIFF_BEND = 0.04, 12.0
 # Cells that agree still stray from their units by up to this many squared SDs.
 USUAL_STRAYING = 4.0
+# For those that do not, windows reach at most this much deeper, in logs.
+DEEPEST_SURVEY = 60.0
 
 
 def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_last: bool) -> Array:
@@ -61,13 +64,14 @@ def overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
 class Surveyor:
     """Measures posteriors grid by grid, and then says what all of them need.
 
-    `tails` is the mass that may lie beyond each side of each window, before a step of margin.
+    `tail` is the mass that may lie beyond each side of a window, before a step of margin is added.
+    Within its grid, each row's window reaches its `depth` further, in logs.
     `is_last` says that the posteriors are those of units' integrals, and not of blurs.
     """
 
-    def __init__(self, tails: Array, scales: Array, *, is_last: bool) -> None:
-        self._scales, self._tails, self._is_last = scales, tails[:, None], is_last
-        n_rows = len(tails)
+    def __init__(self, tail: float, depths: Array, scales: Array, *, is_last: bool) -> None:
+        self._scales, self._tail, self._is_last, n_rows = scales, tail, is_last, len(depths)
+        self._tails = tail * np.exp(-np.minimum(depths, DEEPEST_SURVEY))[:, None]
         self._by_lead: dict[int, tuple[Frame, list[Array]]] = {}
         self._grids = np.zeros((n_rows, 3, 2))  # low, step and shape
         # [axis, row, ...]. For each side, the nodes in the tail, and the mass on the last two.
@@ -103,16 +107,16 @@ class Surveyor:
             bends[0] = below[:, -1] - (
                 weights[:, 0] + weights[:, -1] if axis else margin[:, 0] + margin[:, -1]
             )
-            np.vecdot(np.minimum(ratios, 1.0, out=ratios), inner, out=bends[1])
-            np.vecdot(np.minimum(ratios, CLIFF, out=ratios), inner, out=bends[2])
+            for row, falling_cap in enumerate((1.0, CLIFF), 1):
+                np.vecdot(np.minimum(ratios, falling_cap, out=ratios), inner, out=bends[row])
             self._bends[axis, rows] = bends.T
 
     def _reach(self, sizes: Array) -> Array:
         """[axis, row, side]: where each window begins, in steps inward from the last node."""
         edge, inner = self._edges[..., :2], self._edges[..., 2:]
         # Past the edge the mass goes on falling as it does there; if it rises, the grid doubles.
-        beyond = np.log(edge / self._tails) / np.maximum(np.log(inner / edge), 1e-9)
-        beyond = np.minimum(beyond, sizes.T[..., None])
+        beyond = np.log(edge / self._tail) / np.maximum(np.log(inner / edge), 1e-9)
+        beyond = np.clip(beyond, 0.0, sizes.T[..., None])
         return np.where(self._in_tails > 0, self._in_tails, -beyond) - 1
 
     def _precisions(self) -> Array:
