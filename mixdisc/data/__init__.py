@@ -4,6 +4,7 @@ from mixdisc.data.audit import Audit
 from mixdisc.data.files.export import (
     csv_bytes,
     protect_inputs,
+    spreadsheet_safe,
     write_bytes,
     write_csv,
 )
@@ -35,6 +36,7 @@ __all__ = [
     "read_choices",
     "read_indifference",
     "score",
+    "spreadsheet_safe",
     "trial_rates",
     "write_bytes",
     "write_csv",

@@ -1,10 +1,9 @@
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
-from mixdisc.data import csv_bytes, write_csv
+from mixdisc.data import write_csv
 from mixdisc.errors import StorageError
 
 
@@ -30,11 +29,3 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path, monkeypatch):
         write_csv(pd.DataFrame({"k": [2]}), path)
     assert pd.read_csv(path)["k"].tolist() == [1]
     assert list(tmp_path.iterdir()) == [path]
-
-
-def test_numbers_are_spelled_as_pandas_spells_them():
-    numbers = [0.0, -0.0, np.nan, np.inf, -np.inf, 1e-5, 1e16, 1e15, 0.1 + 0.2, 5e-324, 0.0]
-    table = pd.DataFrame({"a": numbers, "b": np.float32(0.1), "c": numbers[::-1]}, [7] * 11)
-    for each in (table, table[["a"]], table.head(0)):
-        expected = each.to_csv(index=False, lineterminator="\r\n")
-        assert csv_bytes(each).decode("utf-8-sig") == expected

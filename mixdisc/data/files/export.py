@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from mixdisc.data.files.paths import files_among, is_among
 from mixdisc.errors import StorageError
@@ -20,38 +19,26 @@ _FORMULA = re.compile(rf"(?!{_NUMBER}\Z)(?:[\t\r]|\s*[=+\-@])")
 
 
 def _guarded(values: Iterable[object]) -> list[str]:
-    texts = list(map(str, values))
-    risky = set(filter(_FORMULA.match, set(texts)))
-    return [f"'{text}" if text in risky else text for text in texts]
+    return [f"'{text}" if _FORMULA.match(text) else text for text in map(str, values)]
 
 
-def _spelled(numbers: NDArray[np.floating]) -> NDArray[np.object_]:
-    """As `to_csv` spells them, but each distinct one once. That is most of its work."""
-    # By their bits, which tell 0.0 from -0.0.
-    codes, distinct = pd.factorize(numbers.view(np.int64))
-    texts = np.array([*map(repr, distinct.view(float).tolist()), ""], object)
-    return texts[np.where(np.isnan(numbers), -1, codes)]
-
-
-def _written(values: pd.Series) -> pd.Series:
-    if values.dtype == np.float64:
-        return pd.Series(_spelled(values.to_numpy()), dtype=object)
-    if pd.api.types.is_numeric_dtype(values):
-        return pd.Series(values.array)
-    texts = np.where(values.array.isna(), "", values.to_numpy(object))
-    return pd.Series(_guarded(texts), dtype=object)
+def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with an apostrophe before any text that a spreadsheet would run as a formula."""
+    columns = [
+        values.array
+        if pd.api.types.is_numeric_dtype(values)
+        else np.array(_guarded(np.where(values.array.isna(), "", values.to_numpy(object))), object)
+        for _, values in table.items()
+    ]
+    safe = pd.DataFrame(dict(enumerate(columns)), table.index)
+    return safe.set_axis(_guarded(table.columns), axis=1)
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    """The table as CSV without its index, in UTF-8 with the mark by which Excel knows it.
-
-    An apostrophe goes before any text that a spreadsheet would run as a formula.
-    """
-    columns = dict(enumerate(_written(values) for _, values in table.items()))
-    safe = pd.DataFrame(columns, pd.RangeIndex(len(table)))
-    safe.columns = _guarded(table.columns)
+    """The table as CSV without its index, in UTF-8 with the mark by which Excel knows it."""
     # With this line ending a carriage return inside a cell is quoted on every Python.
-    return str(safe.to_csv(index=False, lineterminator="\r\n")).encode("utf-8-sig")
+    text = str(spreadsheet_safe(table).to_csv(index=False, lineterminator="\r\n"))
+    return text.encode("utf-8-sig")
 
 
 def protect_inputs(target: Path, sources: Iterable[object]) -> None:
