@@ -23,7 +23,7 @@ from mixdisc.engine.integrate.tables.grids import Windows
 from mixdisc.engine.integrate.tables.integral import Integral, Part
 from mixdisc.engine.integrate.tables.normal import UNSHEARED, Frame
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
-from mixdisc.engine.integrate.tables.survey import Surveyor, overstatement
+from mixdisc.engine.integrate.tables.survey import Survey, survey
 from mixdisc.engine.kernel.conditional import NOTHING, at_points
 from mixdisc.engine.kernel.problem import Problem
 
@@ -49,18 +49,6 @@ TRUSTED, TRUSTED_AT_EDGES = 2.0, 1e-2
 MOST_ROUNDS = 8
 # Refining divides the steps by these. Cliffs lie across the first axis, and need most of it.
 REFINEMENT, AT_CLIFFS = np.array([1.42, 1.42]), np.array([1.6, 1.25])
-
-
-@dataclass(frozen=True)
-class _Survey:
-    """For cells and for units: what each needs, and the steps that it has."""
-
-    cells: Windows
-    units: Windows
-    cell_steps: Array
-    unit_steps: Array
-    at_edges: Array  # [unit]
-    chances: Array  # [cell]: that it attends
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,47 +182,11 @@ class Tables:
                     sensitivity=partial(features.sensitivity, part, *attending),
                 )
 
-    def _measured(self, values: Array, blocks: list[Block], tail: float, depths: Array) -> _Survey:
-        """With windows that leave out the `tail`, or less by each unit's depth."""
-        problem, structure = self.problem, self.structure
-        frame, owners = self._at(values)[1], problem.hierarchy.unit_of_cell
-        by_unit = Surveyor(tail, depths, structure.scales[frame.order], is_last=True)
-        by_cell = Surveyor(
-            tail, depths[owners if problem.is_nested else NOTHING], structure.scales, is_last=False
-        )
-        shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
-        for integral in self._integrals(values, blocks, smoothed=True):
-            own, normal = integral.units, integral.normal.frame
-            by_unit.add(own, integral.weights, integral.likelihoods, integral.grid, normal)
-            shares[own] = integral.shares
-            for part in integral.parts if structure.is_nested else ():
-                panel = part.panel
-                weights, chances[panel.cells] = integral.attending(part)
-                by_cell.add(panel.cells, weights, part.table.values, panel.grid, frame)
-        units, at_edges = by_unit.needs()
-        if not structure.is_nested:
-            return _Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares, shares)
-        cells, lost = by_cell.needs()
-        at_edges += np.bincount(owners, lost * chances)
-        chances *= shares[owners]
-        return _Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares, chances)
+    def _survey(self, values: Array, blocks: list[Block], tail: float) -> Survey:
+        integrals = self._integrals(values, blocks, smoothed=True)
+        return survey(integrals, self.structure, *self._at(values), tail)
 
-    def _survey(self, values: Array, blocks: list[Block], tail: float) -> _Survey:
-        """Where it overstates a unit's likelihood, that unit's windows reach as much deeper."""
-        found = self._measured(values, blocks, tail, np.zeros(self.problem.n_units))
-        if not self.problem.is_nested:
-            return found
-        (prior, frame), owners = self._at(values), self.problem.hierarchy.unit_of_cell
-        apart = (found.cells.centre - prior.offsets) @ frame.shear[frame.order].T
-        by_cell = overstatement(apart - found.units.centre[owners], found.cell_steps, frame)
-        depths = np.bincount(owners, np.where(found.chances > tail, by_cell, 0.0))
-        if len(units := np.flatnonzero(depths > 1)):
-            deeper = self._measured(values, self._blocks_of(units), tail, depths)
-            cells = self.problem.hierarchy.cells_of(units)
-            found.units[units], found.cells[cells] = deeper.units[units], deeper.cells[cells]
-        return found
-
-    def _surveyed(self, values: Array) -> _Survey:
+    def _surveyed(self, values: Array) -> Survey:
         """Of everyone. A rule that does not serve is adapted next, from the same survey."""
         if (key := values.tobytes()) not in self._last_survey:
             self._last_survey.clear()
@@ -243,10 +195,10 @@ class Tables:
         return self._last_survey[key]
 
     @cached_property
-    def _last_survey(self) -> dict[bytes, _Survey]:
+    def _last_survey(self) -> dict[bytes, Survey]:
         return {}
 
-    def _covers(self, found: _Survey, spare: float = 1.0, edges: float = MOST_AT_EDGES) -> bool:
+    def _covers(self, found: Survey, spare: float = 1.0, edges: float = MOST_AT_EDGES) -> bool:
         """Whether the grids are wide and fine enough for a rough integral, with some `spare`."""
         axes = self.structure.scales > 0
         for needed, steps in ((found.cells, found.cell_steps), (found.units, found.unit_steps)):

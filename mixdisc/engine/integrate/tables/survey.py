@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 import numpy as np
 
 from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.tables.grids import Grid, Windows
+from mixdisc.engine.integrate.tables.integral import Integral
 from mixdisc.engine.integrate.tables.normal import LEAST_SD, Frame
+from mixdisc.engine.integrate.tables.structure import Prior, Structure
 
 # The trapezoid rule errs by 2 exp(-2 pi^2 / RESOLVING^2) on a normal, with this step in its SDs.
 RESOLVING = 1.3
@@ -26,6 +31,17 @@ CLIFF, CLIFF_BEND = 0.04, 12.0
 USUAL_STRAYING = 4.0
 # For those that do not, windows reach at most this much deeper, in logs.
 DEEPEST_SURVEY = 60.0
+
+
+@dataclass(frozen=True)
+class Survey:
+    """For cells and for units: what each needs, and the steps that it has."""
+
+    cells: Windows
+    units: Windows
+    cell_steps: Array
+    unit_steps: Array
+    at_edges: Array  # [unit]
 
 
 def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_last: bool) -> Array:
@@ -50,7 +66,7 @@ def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_las
     return np.maximum(summing, np.minimum(share * own, LONGEST_STEP * scales))
 
 
-def overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
+def _overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
     """[cell]: about twice the log-likelihood that it gains when a narrow normal is drawn wide.
 
     That lets a cell which conflicts with the others stray from its unit, by `gaps` on this frame's
@@ -61,17 +77,16 @@ def overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
     return np.asarray(np.maximum((gaps**2 / drawn * added).sum(axis=1) - USUAL_STRAYING, 0.0))
 
 
-class Surveyor:
+class _Surveyor:
     """Measures posteriors grid by grid, and then says what all of them need.
 
     `tail` is the mass that may lie beyond each side of a window, before a step of margin is added.
-    Within its grid, each row's window reaches its `depth` further, in logs.
     `is_last` says that the posteriors are those of units' integrals, and not of blurs.
     """
 
-    def __init__(self, tail: float, depths: Array, scales: Array, *, is_last: bool) -> None:
-        self._scales, self._tail, self._is_last, n_rows = scales, tail, is_last, len(depths)
-        self._tails = tail * np.exp(-np.minimum(depths, DEEPEST_SURVEY))[:, None]
+    def __init__(self, n_rows: int, tail: float, scales: Array, *, is_last: bool) -> None:
+        self._scales, self._tail, self._is_last = scales, tail, is_last
+        self._margins: list[tuple[int, Array, Array]] = []  # an axis, rows, and their mass along it
         self._by_lead: dict[int, tuple[Frame, list[Array]]] = {}
         self._grids = np.zeros((n_rows, 3, 2))  # low, step and shape
         # [axis, row, ...]. For each side, the nodes in the tail, and the mass on the last two.
@@ -88,28 +103,41 @@ class Surveyor:
         """Posteriors [row, node] of likelihoods with these values, under this frame's normal."""
         self._by_lead.setdefault(frame.lead, (frame, []))[1].append(rows)
         self._grids[rows] = grid.low, grid.step, grid.shape
-        (n_lines, n_across), bends, tails = grid.shape, np.empty((3, len(rows))), self._tails[rows]
-        for axis in (0, 1) if grid.step.all() else np.flatnonzero(grid.step):
+        (n_lines, n_across), bends = grid.shape, np.empty((3, len(rows)))
+        for axis in np.flatnonzero(grid.step).tolist():
             if axis:
                 margin = np.ones(n_lines) @ weights.reshape(-1, n_lines, n_across)
                 overlaps = np.vecdot(margin[:, 1:], margin[:, :-1]) / np.vecdot(margin, margin)
                 self._overlaps[rows] = overlaps
             else:
                 margin = (weights.reshape(-1, n_across) @ np.ones(n_across)).reshape(-1, n_lines)
-            below = margin.cumsum(axis=1)
-            self._in_tails[axis, rows, 0] = (below < tails).sum(axis=1)
-            self._in_tails[axis, rows, 1] = (margin[:, ::-1].cumsum(axis=1) < tails).sum(axis=1)
+            self._margins.append((axis, rows, margin))
+            totals = self._count_tails(axis, rows, margin, self._tail)
             self._edges[axis, rows] = margin[:, [0, -1, 1, -2]]
             # For a normal the ratio is exp(-step^2 / variance) at every node, however coarse.
             stride = 1 if axis else n_across
             rises = values[:, stride:] / values[:, :-stride]
             ratios, inner = rises[:, stride:] / rises[:, :-stride], weights[:, stride:-stride]
-            bends[0] = below[:, -1] - (
+            bends[0] = totals - (
                 weights[:, 0] + weights[:, -1] if axis else margin[:, 0] + margin[:, -1]
             )
             for row, falling_cap in enumerate((1.0, CLIFF), 1):
                 np.vecdot(np.minimum(ratios, falling_cap, out=ratios), inner, out=bends[row])
             self._bends[axis, rows] = bends.T
+
+    def _count_tails(self, axis: int, rows: Array, margin: Array, tails: Array | float) -> Array:
+        """Returns each row's whole mass."""
+        for side, own in enumerate((margin, margin[:, ::-1])):
+            running = own.cumsum(axis=1)
+            self._in_tails[axis, rows, side] = (running < tails).sum(axis=1)
+        return np.asarray(running[:, -1])
+
+    def deepen(self, depths: Array) -> None:
+        """Within its grid, let each row's window reach this much further, in logs."""
+        tails = self._tail * np.exp(-np.minimum(depths, DEEPEST_SURVEY))[:, None]
+        for axis, rows, margin in self._margins:
+            if depths[rows].any():
+                self._count_tails(axis, rows, margin, tails[rows])
 
     def _reach(self, sizes: Array) -> Array:
         """[axis, row, side]: where each window begins, in steps inward from the last node."""
@@ -150,3 +178,34 @@ class Surveyor:
         lost = ~np.isfinite(needed.low + needed.high + needed.step).all(axis=1)
         needed[lost] = Windows(low, high, steps)[lost]
         return needed, self._edges[..., :2].sum(axis=(0, 2))
+
+
+def survey(
+    integrals: Iterable[Integral], structure: Structure, prior: Prior, frame: Frame, tail: float
+) -> Survey:
+    """Of smoothed integrals. Where they overstate a unit's, its windows reach as much deeper."""
+    problem, owners = structure.problem, structure.problem.hierarchy.unit_of_cell
+    by_unit = _Surveyor(problem.n_units, tail, structure.scales[frame.order], is_last=True)
+    by_cell = _Surveyor(problem.n_cells * problem.is_nested, tail, structure.scales, is_last=False)
+    shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
+    for integral in integrals:
+        own, normal = integral.units, integral.normal.frame
+        by_unit.add(own, integral.weights, integral.likelihoods, integral.grid, normal)
+        shares[own] = integral.shares
+        for part in integral.parts if problem.is_nested else ():
+            weights, chances[part.panel.cells] = integral.attending(part)
+            by_cell.add(part.panel.cells, weights, part.table.values, part.panel.grid, frame)
+    units, at_edges = by_unit.needs()
+    if not problem.is_nested:
+        return Survey(units, units, by_unit.steps, by_unit.steps, at_edges * shares)
+    cells, lost = by_cell.needs()
+    at_edges += np.bincount(owners, lost * chances)
+    gaps = (cells.centre - prior.offsets) @ frame.shear[frame.order].T - units.centre[owners]
+    overstated = _overstatement(gaps, by_cell.steps, frame)
+    depths = np.bincount(owners, np.where(chances * shares[owners] > tail, overstated, 0.0))
+    depths[depths <= 1] = 0.0
+    if depths.any():
+        by_unit.deepen(depths)
+        by_cell.deepen(depths[owners])
+        units, cells = by_unit.needs()[0], by_cell.needs()[0]
+    return Survey(cells, units, by_cell.steps, by_unit.steps, at_edges * shares)
