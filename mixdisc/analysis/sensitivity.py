@@ -16,6 +16,7 @@ from mixdisc.data import Data
 from mixdisc.display import Block, Displayed
 from mixdisc.errors import MixdiscError
 from mixdisc.fitting.mixed import fit_model
+from mixdisc.inference.by_person.posteriors import as_known
 from mixdisc.inference.noise import noise_levels
 from mixdisc.models.design.rows import trial_columns, usable
 from mixdisc.models.formula.factors import column_factor
@@ -113,9 +114,20 @@ def _compared(main: Comparison, fits: dict[str, Fit], analysis: _Analysis, seed:
             return fit
         return Fit(fit_model(model, data, start=fit.estimate))
 
-    priors = main.table.set_index("model")["prior"][list(fits)]
+    stated = dict(zip(main.table["model"], main.table["prior"], strict=True))
+    priors = [stated[name] for name in fits]
     refits = {name: again(fit) for name, fit in fits.items()}
     return compare(refits, criterion=main.criterion, n=main.n, priors=priors, seed=seed)
+
+
+def _rates(comparison: Comparison, main_fits: dict[str, Fit], weights: str) -> pd.Series:
+    """Their errors are not shown, so a refit's estimates are taken as known, which is quicker."""
+    fits = {
+        name: fit if fit is main_fits[name] else Fit(as_known(fit.estimate, fit.estimate.values))
+        for name, fit in comparison.own_fits(PURPOSE)[0].items()
+    }
+    people = replace(comparison, fits={**fits}).subjects(weights=weights)
+    return people.set_index(keys_of(people))["estimate"]
 
 
 def _correlation(estimates: pd.Series, others: pd.Series | None) -> float:
@@ -195,11 +207,10 @@ def sensitivity(
     for analysis, way in ({EVERYONE: _Analysis(data)} | alternatives).items():
         try:
             comparison = _compared(main, fits, way, plan.seed)
-            people = comparison.subjects(weights=plan.weights)
+            rates = _rates(comparison, fits, plan.weights)
         except (MixdiscError, MemoryError) as error:
             notes.append(on_analysis.analysis_failed(analysis, failure_text(error)))
             continue
-        rates = people.set_index(keys_of(people))["estimate"]
         everyone = rates if analysis == EVERYONE else everyone
         agreement = _correlation(rates, everyone)
         size = comparison.own_fits(PURPOSE)[1].n_subjects

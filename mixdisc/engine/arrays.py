@@ -27,10 +27,10 @@ def distinct_rows(columns: Iterable[Array], n_rows: int) -> tuple[Array, Array]:
             codes *= len(values)
             codes += levels
             bound, is_dense = bound * len(values), False
-    if not is_dense:
+    if not is_dense and bound > 1:
         codes, kept = pd.factorize(codes, size_hint=64)
         bound = len(kept)
-    examples = np.empty(bound, dtype=np.intp)
+    examples = np.empty(min(bound, n_rows), dtype=np.intp)
     examples[codes] = np.arange(n_rows)
     return codes, examples
 

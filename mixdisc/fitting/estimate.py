@@ -93,6 +93,7 @@ class Estimate(OnData, Diagnosed):
         is_wanted = self.design.is_nested or not self.reml
         if not (is_wanted and self.converged and len(self.exposed)):
             return None
-        with np.errstate(all="ignore"):
-            scores = self.integrator.scores(self.values)
+        if (scores := self.settled.scores) is None:
+            with np.errstate(all="ignore"):
+                scores = self.integrator.derivatives(self.values).scores
         return sandwich(self.design, self.exposed, self.covariance, scores)

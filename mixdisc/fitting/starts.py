@@ -1,4 +1,4 @@
-"""Starting values, taken from the data in ways that do not depend on their units."""
+"""Starting values: crude estimates, spread over a model's terms and random effects."""
 
 from __future__ import annotations
 
@@ -6,39 +6,43 @@ from collections.abc import Mapping
 from numbers import Real
 
 import numpy as np
-from scipy import special
 
 from mixdisc.checks import require_one_of
 from mixdisc.engine.arrays import Array
 from mixdisc.errors import ModelError
+from mixdisc.fitting.guesses import (
+    LEAST_SLOPE,
+    MOST_SLOPE,
+    Guess,
+    cell_shapes,
+    choice_guess,
+    defaults,
+    dispersions,
+    value_guess,
+    within_cells,
+)
 from mixdisc.models.design.design import Design
+from mixdisc.models.design.layout import Effect
 from mixdisc.models.design.scaling import free_entries
-from mixdisc.models.design.sharpness import log_rates, log_sensitivity
+from mixdisc.models.formula.parsing import BY_SUBJECT
 from mixdisc.models.parameters import RATE, SENSITIVITY, SHAPE, Parameter
 
-Guess = dict[str, tuple[float, float]]  # a typical value, and its SD between subjects
-
-DISPERSION_SPREAD = 0.3
-# A unit of log rate moves a typical person's logit by about this.
-SLOPE = 1.8
-# Least squares understates logits that saturate: by about this share, if it explains everything.
-SATURATION = 0.8
-
-
-def _defaults(design: Design) -> Guess:
-    return {name: design.response.describe(name).start for name in design.response.parameters}
+# Steep discounters' values fall further for a unit of log rate, so they need less sensitivity.
+WITH_SENSITIVITY = -0.5
+# Where a rate and a shape trade off, people spread far along that ridge.
+RIDGE_SPREAD, ON_RIDGE = 1.5, -0.75
+# People differ more than their conditions do: a nested level's variance is this part of theirs.
+NESTED_PART = 0.4
 
 
-def _dispersions(design: Design, sd: float) -> Guess:
-    family = design.response.distribution
-    starts = zip(family.parameters, family.starts(sd), strict=True)
-    return {name: (value, DISPERSION_SPREAD) for name, value in starts}
+def _part(effect: Effect) -> float:
+    return 1.0 if effect.grouping == BY_SUBJECT else NESTED_PART
 
 
 def _theta(design: Design, guess: Guess) -> Array:
     """Each parameter at its typical value on every row, or as near as its terms allow."""
     n_fixed = len(design.fixed)
-    of = _defaults(design) | guess
+    of = defaults(design) | guess
     levels = [of[e.parameter][0] / design.scales[e.parameter] ** 2 for e in design.fixed]
     coefficients = design.crossproducts.x_by_statistic[0] @ design.problem.basis[:n_fixed, :n_fixed]
     spreads = []
@@ -46,13 +50,11 @@ def _theta(design: Design, guess: Guess) -> Array:
         effect = design.random[row]
         spread = of[effect.parameter][1] / design.scales[effect.parameter]
         # The levels share the spread that the cells show.
-        spread /= np.sqrt(sum(other.name == effect.name for other in design.random))
+        spread *= np.sqrt(
+            _part(effect) / sum(_part(x) for x in design.random if x.name == effect.name)
+        )
         spreads.append(0.0 if row != column else spread / 2.5 if effect.parts else spread)
     return np.concatenate([coefficients * levels, spreads])
-
-
-def _cell_means(design: Design, values: Array) -> Array:
-    return np.bincount(design.cells.of_row, values) / np.bincount(design.cells.of_row)
 
 
 def _with_cell_rates(design: Design, theta: Array, rates: Array) -> Array:
@@ -80,6 +82,48 @@ def _with_cell_rates(design: Design, theta: Array, rates: Array) -> Array:
     return design.theta_of(values)
 
 
+def _with_cell_shapes(design: Design, theta: Array, shapes: Array, weights: Array) -> Array:
+    """Likewise for the shape's terms. Its crude values are too noisy to give its spreads."""
+    problem, names = design.problem, [each.name for each in design.coordinates]
+    if not design.is_nested or SHAPE not in names:
+        return theta
+    values, own = problem.values(theta), np.flatnonzero(problem.coordinate_of == names.index(SHAPE))
+    roots, apart = np.sqrt(weights), shapes - np.average(shapes, weights=weights)
+    values[own] += np.linalg.lstsq(problem.covariates[:, own] * roots[:, None], apart * roots)[0]
+    return design.theta_of(values)
+
+
+def _correlated(design: Design, theta: Array) -> Array:
+    """The start, with the rate and the parameter that trades off with it no longer independent."""
+    curve = design.response.curve
+    assert curve is not None
+    is_ridge = bool(curve.slant) and not design.response.is_choice
+    other, correlation = (SHAPE, ON_RIDGE) if is_ridge else (SENSITIVITY, WITH_SENSITIVITY)
+    values, apart = design.problem.values(theta), np.sqrt(1 - correlation**2)
+    factor, random = design.problem.split(values)[1], design.random
+    pairs = [
+        (i, j) for i, j in free_entries(random) if (random[i].name, random[j].name) == (other, RATE)
+    ]
+    for row, column in pairs:
+        factor[row, [column, row]] = factor[row, row] * np.array([correlation, apart])
+        if is_ridge:
+            # The crude rates measure the spread across the ridge.
+            factor[column, column] /= apart
+    return design.theta_of(values) if pairs else theta
+
+
+def _steep_enough(design: Design, theta: Array) -> Array:
+    """A logistic model's start, with its logits scaled up if they follow the rate too weakly."""
+    problem, names = design.problem, [each.name for each in design.coordinates]
+    if "log_rate" not in names or not design.random:
+        return theta
+    coefficients = problem.split(problem.values(theta))[0]
+    slope = problem.means(coefficients)[:, names.index("log_rate")].mean()
+    of_logit = [effect.parameter == design.response.parameters[0] for effect in design.fixed]
+    scaled = np.append(of_logit, np.ones(len(theta) - len(of_logit), dtype=bool))
+    return np.where(scaled, np.clip(LEAST_SLOPE / max(slope, 1e-6), 1.0, MOST_SLOPE), 1.0) * theta
+
+
 def _regression_start(design: Design) -> Array:
     """Least squares; for choices, rescaled to logits as in discriminant analysis."""
     sums, problem = design.crossproducts, design.problem
@@ -90,59 +134,17 @@ def _regression_start(design: Design) -> Array:
     mean, total = design.as_gains.mean(), design.as_gains.var()
     between = counts @ (totals[:, 1] / totals[:, 0] - mean) ** 2 / counts.sum()
     slopes = fitted - mean * ones
-    within = max(total - between - slopes @ slopes, 0.1 * total, 1e-6)
+    within = within_cells(total, between, slopes @ slopes, design.response.is_choice)
     if design.response.is_choice:
-        within /= 1 + SATURATION * max(1 - within / max(total, 1e-6), 0.0)
         spread = np.clip(np.sqrt(between) / within, 0.5, 4.0)
         theta = _theta(design, {main: (0.0, spread)})
         centre = np.clip((mean - 0.5) / within, -3, 3)
         theta[:n_main] = centre * ones + slopes / max(within, 0.05)
-        return theta
+        return _steep_enough(design, theta)
     guess = {main: (0.0, np.sqrt(between + 0.01 * total))}
-    theta = _theta(design, guess | _dispersions(design, np.sqrt(within)))
+    theta = _theta(design, guess | dispersions(design, np.sqrt(within)))
     theta[:n_main] = fitted / scale
     return theta
-
-
-def _choice_guess(design: Design) -> tuple[Guess, Array]:
-    """Place each person within the rates that they were asked, by their share of waiting."""
-    response, types = design.response, design.types
-    assert response.curve is not None
-    by_row = log_rates(response, types)[design.type_of_row]
-    centres = _cell_means(design, by_row)
-    widths = np.sqrt(np.maximum(_cell_means(design, by_row**2) - centres**2, 0.0))
-    crude = centres + np.sqrt(3) * widths * (1 - 2 * _cell_means(design, design.as_gains))
-    rate = response.curve.parameters[0]
-    guess = {rate: (float(crude.mean()), max(float(crude.std()), 0.5))} if rate == RATE else {}
-
-    typical = {name: (_defaults(design) | guess)[name][0] for name in response.curve.parameters}
-    return guess | {SENSITIVITY: (log_sensitivity(response, types, typical, SLOPE), 0.6)}, crude
-
-
-def _value_guess(design: Design) -> tuple[Guess, Array]:
-    """Give each person the hyperbola that passes through the middle of their points."""
-    delays, values = design.columns[design.data.cost], design.outcome
-    means = _cell_means(design, values)
-    middle = np.log(delays[delays > 0]).mean() if delays.any() else 0.0
-    crude = -1.3 * special.logit(np.clip(means, 0.02, 0.98)) - middle
-    is_flat = not design.response.has_rate
-    fitted = (
-        means[design.cells.of_row]
-        if is_flat
-        else 1 / (1 + np.exp(crude)[design.cells.of_row] * delays)
-    )
-    sigma = max(float(np.std(values - fitted)), 0.05 * float(values.std()))
-    guess = {
-        RATE: (float(crude.mean()), max(float(crude.std()), 0.5)),
-        "y0": (
-            float(means.mean()) if is_flat else 0.95,
-            max(float(means.std()), sigma / 2) / (1 if is_flat else 3),
-        ),
-        "slope": (0.0, design.scales.get("slope", 1.0) / 3),
-    }
-    if is_flat:
-        guess["logit_y0"] = (float(special.logit(np.clip(means.mean(), 0.02, 0.98))), 1.0)
-    return guess | _dispersions(design, sigma), crude
 
 
 def _reshaped(design: Design, guess: Guess, log_s: float) -> Guess:
@@ -150,7 +152,18 @@ def _reshaped(design: Design, guess: Guess, log_s: float) -> Guess:
     log_k, spread = guess[RATE]
     curve = design.response.curve
     assert curve is not None
-    return guess | {SHAPE: (log_s, 0.5), RATE: (curve.rate_like(log_k, {SHAPE: log_s}), spread)}
+    shape = log_s, RIDGE_SPREAD if curve.slant and not design.response.is_choice else 0.5
+    return guess | {SHAPE: shape, RATE: (curve.rate_like(log_k, {SHAPE: log_s}), spread)}
+
+
+def _shaped(design: Design, guess: Guess) -> list[Array]:
+    """A start at the shape that the answers suggest, and one at a flatter shape."""
+    if design.response.is_choice:
+        return [_theta(design, _reshaped(design, guess, log_s)) for log_s in (0.0, -1.0)]
+    shapes, weights = cell_shapes(design)
+    typical = float(np.average(shapes, weights=weights))
+    starts = (_theta(design, _reshaped(design, guess, log_s)) for log_s in (typical, typical - 1))
+    return [_with_cell_shapes(design, start, shapes, weights) for start in starts]
 
 
 def starting_values(design: Design, stated: Mapping[str, float] | None = None) -> list[Array]:
@@ -160,12 +173,9 @@ def starting_values(design: Design, stated: Mapping[str, float] | None = None) -
     if response.curve is None:
         starts = [_regression_start(design)]
     else:
-        guess, rates = _choice_guess(design) if response.is_choice else _value_guess(design)
-        has_shape = response.curve.has_shape
-        shapes = (
-            [_reshaped(design, guess, log_s) for log_s in (0.0, -1.0)] if has_shape else [guess]
-        )
-        starts = [_with_cell_rates(design, _theta(design, each), rates) for each in shapes]
+        guess, rates = choice_guess(design) if response.is_choice else value_guess(design)
+        starts = _shaped(design, guess) if response.curve.has_shape else [_theta(design, guess)]
+        starts = [_correlated(design, _with_cell_rates(design, each, rates)) for each in starts]
     if not isinstance(stated, Mapping | None) or not all(
         isinstance(value, Real) and np.isfinite(value) for value in (stated or {}).values()
     ):

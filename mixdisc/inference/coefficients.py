@@ -127,12 +127,15 @@ def critical_value(df: Array, level: float) -> Array:
     return np.asarray(-special.stdtrit(distinct, tail_share(level))[which].reshape(np.shape(df)))
 
 
-def wald_table(estimates: Array, errors: Array, df: Array, level: float) -> pd.DataFrame:
+def wald_table(
+    estimates: Array, errors: Array, df: Array, level: float, **keys: Array
+) -> pd.DataFrame:
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = estimates / errors
     margins = critical_value(df, level) * errors
     return pd.DataFrame(
         {
+            **keys,
             "estimate": estimates,
             "std_error": errors,
             "statistic": statistics,
@@ -155,7 +158,7 @@ def wald_coefficients(estimate: Estimate, level: float, df: str) -> pd.DataFrame
     errors = np.sqrt(np.diag(estimate.covariance)[: len(names)]) * factors
     unbounded = np.isin(names, list(estimate.diagnostics.unbounded))
     errors[unbounded | estimate.design.fixed_on(on_ridge(estimate))] = np.nan
-    table = wald_table(np.where(unbounded, np.nan, estimate.coefficients), errors, freedom, level)
-    table.insert(0, "term", names)
-    is_working = estimate.design.fixed_on(estimate.design.response.of_cells)
-    return table[~is_working].reset_index(drop=True)
+    estimates = np.where(unbounded, np.nan, estimate.coefficients)
+    shown = ~estimate.design.fixed_on(estimate.design.response.of_cells)
+    terms = np.array(names, dtype=object)[shown]
+    return wald_table(estimates[shown], errors[shown], freedom[shown], level, term=terms)

@@ -175,6 +175,8 @@ class Profiler:
     def coefficients(self, level: float, df: str, intervals: str) -> pd.DataFrame:
         """A separated coefficient has no Wald test or interval, so it always gets its profile's."""
         estimate, table = self._estimate, wald_coefficients(self._estimate, level, df)
+        if not (_is_profile(intervals) or estimate.diagnostics.separated):
+            return table
         separated = table["term"].isin(estimate.diagnostics.separated) & estimate.converged
         self._fill(table, separated | _is_profile(intervals), level, df)
         for row, term in table["term"][separated].items():

@@ -154,7 +154,7 @@ def relative_variance(mean: Value, floor: Value) -> Value:
 def _robust_terms(mean: Value, _: Value, floor: Value, __: Value) -> list[Value]:
     """Of minus the sum of the log SDs, and then of the squared errors over their variances."""
     variance = relative_variance(mean, floor)
-    precision = 1 / variance
+    precision = 1.0 / variance
     weighted = mean * precision
     return [-0.5 * log(variance), None, None, mean * weighted, -2 * weighted, precision]
 
@@ -162,8 +162,9 @@ def _robust_terms(mean: Value, _: Value, floor: Value, __: Value) -> list[Value]
 def _robust_cell(sums: Sequence[Value], n: Array, scale: Value, _: Value, df: Value) -> Value:
     """A cell's own noise is scaled inverse chi-square, which makes its points multivariate t."""
     df, scale = natural(NOISE_DF, df), natural(NOISE_SCALE, scale)
-    spread, half = df * scale * scale, (df + n) / 2
-    constant = log_gamma(half) - log_gamma(df / 2) + df / 2 * log(spread) - n / 2 * np.log(np.pi)
+    spread, prior = df * (scale * scale), df * 0.5
+    half = prior + n / 2
+    constant = log_gamma(half) - log_gamma(prior) + prior * log(spread) - n / 2 * np.log(np.pi)
     return constant + sums[0] + -half * log(spread + sums[1])
 
 
@@ -229,7 +230,7 @@ FAMILIES = {
         normal_scores=_robust_scores,
         sd=_robust_sd,
         sentence="errors that shrink toward 0 and 1, and whose size differs between people",
-        starts=lambda sd: (np.arccosh(max(0.8 * sd / LEAST_SCALE, 1.3)), 2.0, 0.7),
+        starts=lambda sd: (np.arccosh(max(sd / LEAST_SCALE, 1.3)), 1.4, 0.5),
         is_for_shares=True,
         pooling=_robust_cell,
         cell_noise=_robust_noise,

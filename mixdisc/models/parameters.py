@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from mixdisc.engine.kernel.jets import Value, exp, sin
+from mixdisc.engine.kernel.jets import Value, cos, cosh
 from mixdisc.errors import ModelError
 
 RATE, SHAPE, SENSITIVITY = "log_k", "log_s", "log_sensitivity"
@@ -21,11 +21,12 @@ MOST_DF = 1000.0
 
 
 def _at_least(bound: float, x: Value) -> Value:
-    return bound * (exp(x) + exp(-x)) / 2
+    return bound * cosh(x)
 
 
 def _degrees_of_freedom(x: Value) -> Value:
-    return 1 / (1 / MOST_DF + (1 / LEAST_DF - 1 / MOST_DF) * sin(x) * sin(x))
+    half_range = (1 / LEAST_DF - 1 / MOST_DF) / 2
+    return 1.0 / (1 / MOST_DF + half_range + -half_range * cos(2 * x))
 
 
 def _from_degrees_of_freedom(df: float) -> float:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixdisc.checks import as_tuple, require_one_of
 from mixdisc.data import ChoiceData, Data
-from mixdisc.data.groups import cells_of, first_rows, group_codes, varies_within
+from mixdisc.data.groups import first_rows, group_codes, varies_within
 from mixdisc.data.records import DOMAIN, require_data
 from mixdisc.engine.arrays import Array
 from mixdisc.errors import ModelError
@@ -102,7 +102,7 @@ def default_curves(data: Data) -> tuple[list[str], list[Note]]:
 def shows_carelessness(data: Data) -> bool:
     """Whether answers can contradict each other. In a staircase every path fits some rate."""
     frame = data.frame
-    cells = cells_of(frame, data.conditions)[0]
+    cells = group_codes([frame[name].array for name in ("subject", *data.conditions)])
     if np.median(np.bincount(cells)) < FEWEST_ANSWERS[data.outcome]:
         return False
     if not isinstance(data, ChoiceData) or frame["log_rate"].isna().any():

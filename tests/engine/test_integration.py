@@ -144,7 +144,6 @@ def test_derivatives_under_the_integral(model, integrator):
     for _ in range(2 if integrator is Tables else 7):
         rule = rule.refined(values, everyone)[0]
     here = evaluate(problem, rule, theta, theta)
-    assert rule.scores(values) == pytest.approx(here.scores, abs=1e-9)
     for step in 1e-3 * np.copysign(rng.normal(size=(2, len(theta))), here.gradient):
         up, down = (evaluate(problem, rule, theta + side, theta) for side in (step, -step))
         curved = here.hessian @ step

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from independent import by_cells
+from independent import by_cells, dense_log_lik
 from scipy import stats
 from studies_on_disk import CAREGIVER_DELAYS, real_study
 
@@ -87,6 +87,14 @@ def test_hyperboloid_on_the_mcq_runs_to_a_limit(shared):
     assert fit.at_limit
     assert "limit" in str(fit)
     assert np.isfinite(fit.subjects()[["estimate", "std_error"]]).all(axis=None)
+
+
+def test_a_peak_that_rises_as_the_population_widens_is_found(shared):
+    # Grids that only follow each posterior from the start end at a log-likelihood under -1101.
+    fit = md.fit(md.Model("hyperbolic"), real_study(shared, "cohen_adaptive.tsv"))
+    assert fit.converged
+    assert fit.log_lik > -1091.1
+    assert fit.log_lik == pytest.approx(dense_log_lik(fit, step=(0.005, 0.2)), abs=0.05)
 
 
 def test_four_random_effects(shared):

@@ -139,7 +139,9 @@ def by_products(rule: Tables, anchor: Array, values: Array) -> tuple[Array, Arra
     total, omitted, falls = np.zeros((3, len(values)))
     for panel in (panel for block in rule.blocks for panel in block.panels):
         table = table_of(rule.structure, panel, prior, derivatives=len(problem.shared) > 0)
-        tables = np.concatenate([np.ones_like(table.values[:, None]), table.first, table.second], 1)
+        a, b = np.triu_indices(table.first.shape[1])
+        second = table.second + table.first[:, a] * table.first[:, b]
+        tables = np.concatenate([np.ones_like(table.values[:, None]), table.first, second], 1)
         tables *= table.values[:, None]
         for rows in members(kinds[panel.cells]):
             cells, size = panel.cells[rows], max(MOST_SUMS // (len(rows) * tables.shape[1]), 1)

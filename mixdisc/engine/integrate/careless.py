@@ -39,6 +39,7 @@ class TwoClasses(OneClass):
         self._own = np.flatnonzero(problem.coordinate_of == careless.coordinate)
         roots = problem.covariates[:, self._own] @ values[self._own]
         self.roots = np.copysign(np.maximum(np.abs(roots), LEAST_ROOT), roots)
+        self.by_root = 2 / self.roots  # the slope of the log of each cell's K
         self.log_weights = np.log(self.roots**2) + careless.log_lik  # of each cell's K
         self.all_careless = np.add.reduceat(self.log_weights, self._firsts)
         self._log_totals = np.add.reduceat(np.log1p(self.roots**2), self._firsts)
@@ -55,7 +56,7 @@ class TwoClasses(OneClass):
         units, columns = np.arange(problem.n_units), problem.covariates[:, own]
         shares = self.shares(units, found.unit_log_lik)
         others = self.shares(units, 2 * self.all_careless - found.unit_log_lik)
-        of_careless = np.add.reduceat(columns * (2 / roots)[:, None], self._firsts)
+        of_careless = np.add.reduceat(columns * self.by_root[:, None], self._firsts)
         of_totals = np.add.reduceat(columns * (2 * roots / (1 + roots**2))[:, None], self._firsts)
         scores, gaps = found.scores * shares[:, None], found.scores.copy()
         scores[:, own] += others[:, None] * of_careless - of_totals

@@ -84,9 +84,6 @@ class Integrator(Protocol):
 
     def derivatives(self, values: Array) -> Derivatives: ...
 
-    def scores(self, values: Array) -> Array:
-        """Those of `derivatives`, if they can be had more quickly without the rest."""
-
     def posteriors(self, values: Array) -> Iterator[Nodes]: ...
 
     def moving_posteriors(self, values: Array) -> Iterator[MovingNodes]: ...
@@ -96,6 +93,12 @@ class Integrator(Protocol):
 
     def serves(self, values: Array) -> bool:
         """Whether a rule that was refined near these values is as accurate at them."""
+
+    def widened(self, values: Array, unit_log_lik: Array) -> Self:
+        """The rule, with any peak of a posterior that has risen out of its sight; or this one.
+
+        `unit_log_lik` is what it gives as it is.
+        """
 
     def refined(self, values: Array, units: Array) -> tuple[Self, Array]:
         """The rule with about twice the nodes for these units, and those for whom it has room."""

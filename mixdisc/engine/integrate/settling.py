@@ -33,6 +33,7 @@ class Settled:
     unit_log_lik: Array  # on the finest rule that was tried
     unit_errors: Array  # each one's last change under refinement
     corrections: Array  # what that finest rule adds to this one's
+    scores: Array | None = None  # [unit, value]: from where a search took its Hessian
 
     @property
     def error(self) -> float:
@@ -114,9 +115,11 @@ def carried(rule: Settled, problem: Problem, units: Array) -> Settled | None:
 def layout_of(rule: Settled) -> dict[str, Array]:
     """Plain arrays from which `restored` makes the same rule."""
     by_unit = np.stack([rule.unit_log_lik, rule.unit_errors, rule.corrections])
-    return {**rule.integrator.layout(), "by_unit": by_unit}
+    scores = {} if rule.scores is None else {"scores": rule.scores}
+    return {**rule.integrator.layout(), "by_unit": by_unit, **scores}
 
 
 def restored(problem: Problem, values: Array, layout: Mapping[str, Array]) -> Settled:
     integrator = (Tables if _takes_tables(problem) else Sampling).from_layout(problem, layout)
-    return Settled(integrator, values, *layout["by_unit"])
+    log_lik, errors, corrections = layout["by_unit"]
+    return Settled(integrator, values, log_lik, errors, corrections, layout.get("scores"))

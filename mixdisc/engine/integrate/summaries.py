@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from mixdisc.engine.arrays import Array
-from mixdisc.engine.integrate.interface import Integrator, MovingNodes
+from mixdisc.engine.arrays import Array, distinct_rows
+from mixdisc.engine.integrate.interface import Integrator, MovingNodes, Nodes
 from mixdisc.engine.integrate.sampling import rules
 from mixdisc.engine.kernel.problem import Problem
 
@@ -33,11 +33,11 @@ class Summary:
     mean: Array
     variance: Array
     third_moment: Array
-    sensitivity: Array  # [cell, target, value]: the derivative of the mean
+    sensitivity: Array  # [cell, target, value]: the derivative of the mean, or 0 if not asked for
     careless: Array  # [cell]: the chance of that class
 
 
-def _evaluated(nodes: MovingNodes, function: Function, maps: Array) -> tuple[Array, Array]:
+def _evaluated(nodes: Nodes, function: Function, maps: Array) -> tuple[Array, Array]:
     """Values [group, cell, node] and slopes [group, cell, direction, node].
 
     `maps` is [group, cell, input, coordinate], with a length of 1 where all are alike.
@@ -47,7 +47,7 @@ def _evaluated(nodes: MovingNodes, function: Function, maps: Array) -> tuple[Arr
     inputs = maps[..., :size] @ nodes.random[:, None, :, ::run]
     points = list(np.moveaxis(inputs + maps[..., size:] @ nodes.fixed[:, None, :, None], 2, 0))
     values = function(points)
-    moves = maps @ nodes.directions
+    moves = maps @ nodes.directions if isinstance(nodes, MovingNodes) else maps[..., :0]
     slopes = np.zeros((*values.shape[:2], moves.shape[3], values.shape[2]))
     for number in np.flatnonzero(moves.any(axis=(0, 1, 3))):
         moved = function([x + STEP if i == number else x for i, x in enumerate(points)])
@@ -57,7 +57,7 @@ def _evaluated(nodes: MovingNodes, function: Function, maps: Array) -> tuple[Arr
 
 
 def _summarised(
-    posteriors: Iterable[MovingNodes], n_values: int, function: Function, maps: Array
+    posteriors: Iterable[Nodes], n_values: int, function: Function, maps: Array
 ) -> Summary:
     mean, variance, third = np.zeros((3, *maps.shape[:2]))
     sensitivity, careless = np.zeros((*maps.shape[:2], n_values)), np.zeros(len(maps))
@@ -79,7 +79,8 @@ def _summarised(
             mean[cells, target] = np.where(share > 1 - MAX_UNDEFINED, centre, np.nan)
             variance[cells, target] = np.maximum(nodes.average(squares), 0.0)
             third[cells, target] = nodes.average(squares * deviations)
-            sensitivity[cells, target] = nodes.sensitivity(deviations, slopes)
+            if isinstance(nodes, MovingNodes):
+                sensitivity[cells, target] = nodes.sensitivity(deviations, slopes)
     return Summary(mean, variance, third, sensitivity, careless)
 
 
@@ -117,17 +118,32 @@ def _population(problem: Problem, values: Array, cells: Array) -> Iterator[Movin
         )
 
 
-def summarise(integrator: Integrator, values: Array, function: Function, maps: Array) -> Summary:
+def _in_population(
+    problem: Problem, values: Array, function: Function, maps: Array, cells: Array
+) -> Summary:
+    """Of these cells, which are summarised once where they are alike. It is 0 for the others."""
+    columns = np.hstack([problem.covariates[cells], maps.reshape(len(maps), -1)[cells]])
+    kinds, examples = distinct_rows(columns.T[(columns != columns[:1]).any(axis=0)], len(cells))
+    found = _summarised(_population(problem, values, cells[examples]), len(values), function, maps)
+    for part in vars(found).values():
+        part[cells] = part[cells[examples][kinds]]
+    return found
+
+
+def summarise(
+    integrator: Integrator, values: Array, function: Function, maps: Array, *, moving: bool = True
+) -> Summary:
     """Summarise `function(maps @ coordinates)`, with maps [cell, target, input, coordinate].
 
     As far as a cell may be careless, it is known only as well as the population is.
+    Only if `moving` are the sensitivities found, which takes most of the time.
     """
-    own = _summarised(integrator.moving_posteriors(values), len(values), function, maps)
+    posteriors = integrator.moving_posteriors if moving else integrator.posteriors
+    own = _summarised(posteriors(values), len(values), function, maps)
     if not integrator.problem.careless:
         return own
     doubted = own.careless > LEAST_CHANCE
-    nodes = _population(integrator.problem, values, np.flatnonzero(doubted))
-    other = _summarised(nodes, len(values), function, maps)
+    other = _in_population(integrator.problem, values, function, maps, np.flatnonzero(doubted))
     chance = (own.careless * doubted)[:, None]
     mean = own.mean + chance * (other.mean - own.mean)
     variance, third, sensitivity = map(np.zeros_like, (mean, mean, own.sensitivity))

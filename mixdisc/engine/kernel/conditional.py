@@ -7,6 +7,7 @@ so their sums over trials are one matrix product. A cell with its own nodes is a
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -40,17 +41,25 @@ def parameters_at(problem: Problem, loadings: Array, random: Array, fixed: Array
     return parameters
 
 
+def _plain(array: Array) -> Value:
+    """A lone number as such, since arithmetic on arrays takes ten times as long."""
+    return array.flat[0] if array.size == 1 else array
+
+
+@lru_cache(maxsize=1024)
+def _broadcast(shape: tuple[int, ...], others: frozenset[tuple[int, ...]]) -> tuple[int, ...]:
+    return np.broadcast_shapes(shape, *others)
+
+
 class _Terms:
     """One term [group, trial, *nodes] for each statistic, or None where it is zero."""
 
     def __init__(self, parts: Sequence[Value], shape: tuple[int, ...]) -> None:
         """`shape` is that of the trials. Sums vary over only the nodes that the terms do."""
         self._parts = {number: part for number, part in enumerate(parts) if part is not None}
-        shapes = [getattr(part, "shape", ()) for part in self._parts.values()]
-        self._shape = shape
-        for own in shapes:
-            self._shape = tuple(map(max, self._shape[::-1], own[::-1] + (1,) * len(shape)))[::-1]
-        self._is_whole = all(own == self._shape for own in shapes)
+        shapes = frozenset([getattr(part, "shape", ()) for part in self._parts.values()])
+        self._shape = _broadcast(shape, shapes)
+        self._is_whole = shapes == {self._shape}
 
     def _stacked(self) -> Array:
         stacked = np.empty((self._shape[0], len(self._parts), *self._shape[1:]))
@@ -64,8 +73,9 @@ class _Terms:
         if not self._parts:
             return np.zeros((*rows, *nodes))
         if not self._is_whole or (len(self._parts) > 1 and rows[1] > n_trials):
-            chosen = weights[:, :, list(self._parts)].reshape(*rows, -1)
-            return np.asarray((chosen @ self._stacked()).reshape(*rows, *nodes))
+            if len(self._parts) < weights.shape[2]:
+                weights = weights[:, :, list(self._parts)]
+            return np.asarray((weights.reshape(*rows, -1) @ self._stacked()).reshape(*rows, *nodes))
         # With few rows, copying the terms into one matrix would cost more than it saves.
         first, *others = (
             weights[:, :, number] @ part.astype(float, copy=False).reshape(n_groups, n_trials, -1)
@@ -78,12 +88,20 @@ class _Sum:
     """A sum over trials of statistics times terms, with its derivatives by some coordinates."""
 
     def __init__(
-        self, terms: Sequence[Value], shape: tuple[int, ...], owners: Array, loadings: Array
+        self,
+        terms: Sequence[Value],
+        shape: tuple[int, ...],
+        owners: list[int],
+        loadings: Array | None,
     ) -> None:
-        """`owners` and `loadings` [group, varied, trial] are those of the varied coordinates."""
+        """`owners` and `loadings` [group, varied, trial] are those of the varied coordinates.
+
+        Intercepts need no loadings.
+        """
         jets = [term if isinstance(term, Jet) else Jet(term, {}, {}) for term in terms]
         self._loadings = loadings
-        self._positions = {j: np.flatnonzero(owners == j) for jet in jets for j in jet.first}
+        inputs = {j for jet in jets for j in jet.first}
+        self._positions = {j: [a for a, own in enumerate(owners) if own == j] for j in inputs}
         self._value = _Terms([jet.value for jet in jets], shape)
         self._first = {
             j: _Terms([jet.first.get(j) for jet in jets], shape) for j in self._positions
@@ -93,10 +111,13 @@ class _Sum:
             for pair in {pair for jet in jets for pair in jet.second}
         }
 
-    @staticmethod
-    def _contract(statistics: Array, terms: _Terms, loadings: Array) -> list[Array]:
-        """Sums over trials, weighted by each of `loadings` [group, k, trial]."""
-        weighted = statistics[:, :, None] * loadings[:, None, :, None]
+    def _contract(
+        self, statistics: Array, terms: _Terms, sets: Sequence[tuple[int, ...]]
+    ) -> list[Array]:
+        """Sums over trials, weighted by the product of each set of coordinates' loadings."""
+        if self._loadings is None:
+            return [terms.sums(statistics)] * len(sets)
+        weighted = statistics[:, :, None] * self._loadings[:, sets].prod(axis=2)[:, None, :, None]
         n_groups, n_cells, n_sums = weighted.shape[:3]
         sums = terms.sums(weighted.reshape(n_groups, n_cells * n_sums, *weighted.shape[3:]))
         return [sums[:, number::n_sums] for number in range(n_sums)]
@@ -107,12 +128,12 @@ class _Sum:
         second: dict[tuple[int, int], Value] = {}
         for j, terms in self._first.items():
             own = self._positions[j]
-            sums = self._contract(statistics, terms, self._loadings[:, own])
-            first.update(zip(own.tolist(), sums, strict=True))
+            sums = self._contract(statistics, terms, [(a,) for a in own])
+            first.update(zip(own, sums, strict=True))
         for (i, j), terms in self._second.items():
-            both = product(self._positions[i].tolist(), self._positions[j].tolist())
+            both = product(self._positions[i], self._positions[j])
             pairs = sorted({(min(pair), max(pair)) for pair in both})
-            sums = self._contract(statistics, terms, self._loadings[:, pairs].prod(axis=2))
+            sums = self._contract(statistics, terms, pairs)
             second.update(zip(pairs, sums, strict=True))
         return Jet(self._value.sums(statistics), first, second)
 
@@ -133,15 +154,19 @@ class Conditional:
         `varied` lists the coordinates by which derivatives are taken.
         """
         self._pooling, self._parameters = density.pooling, parameters
-        owners = problem.parameter_of[varied]
-        self._owners = owners.tolist()
+        self._owners = problem.parameter_of[varied].tolist()
         by_trial = types[(..., *[None] * (parameters[0].ndim - 2))]
-        inputs = [Jet.input(x, j) if j in self._owners else x for j, x in enumerate(parameters)]
+        inputs = [
+            Jet.input(x, j) if j in self._owners else x
+            for j, x in enumerate(map(_plain, parameters))
+        ]
         constants = {name: values[by_trial] for name, values in problem.constants.items()}
         terms, size = density.terms(inputs, constants), problem.trials.totals.shape[1]
-        loadings = problem.loadings[types[:, None], varied[:, None]]
+        loadings = None
+        if not problem.is_intercept[varied].all():
+            loadings = problem.loadings[types[:, None], varied[:, None]]
         self._sums = [
-            _Sum(terms[start : start + size], by_trial.shape, owners, loadings)
+            _Sum(terms[start : start + size], by_trial.shape, self._owners, loadings)
             for start in range(0, len(terms), size)
         ]
 
@@ -155,7 +180,7 @@ class Conditional:
 
     def _of_cells(self, number: int) -> Value:
         """A parameter [group, 1, *nodes], supposing that it is the same on all a cell's trials."""
-        value = self._parameters[number][:, :1]
+        value = _plain(self._parameters[number][:, :1])
         return Jet.input(value, self._owners.index(number)) if number in self._owners else value
 
     def log_lik(self, statistics: Array) -> Jet:
@@ -165,7 +190,8 @@ class Conditional:
             return sums[0]
         parameters = [self._of_cells(number) for number in range(len(self._parameters))]
         n_rows = statistics[:, :, 0].sum(axis=2)[(..., *[None] * (self._parameters[0].ndim - 2))]
-        pooled: Jet = self._pooling(sums, n_rows, parameters)
+        is_even = (n_rows == n_rows.flat[0]).all()
+        pooled: Jet = self._pooling(sums, n_rows.flat[0] if is_even else n_rows, parameters)
         return pooled
 
 

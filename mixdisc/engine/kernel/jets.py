@@ -8,12 +8,14 @@ smallest shape that broadcasts, so a parameter costs only where it acts.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, product
+from operator import mul
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.lib.mixins import NDArrayOperatorsMixin
 from scipy import special
+
+from mixdisc.engine.arrays import Array
 
 Value = Any  # a float, an array or a Jet
 Key = TypeVar("Key")
@@ -28,35 +30,38 @@ LARGE = 500
 LARGEST_FACTOR, FLAT = 1e12, np.float32(-30.0)
 
 
-def _is_outer(left: Value, right: Value) -> bool:
-    """Whether `left` is large and constant along the last axis, and `right` varies only there."""
-    if type(left) is not np.ndarray or left.size < LARGE or left.shape[-1] > 1:
-        return False
-    return type(right) is np.ndarray and right.shape[:-1] == (1,) * (left.ndim - 1)
-
-
 def _times(left: Value, right: Value) -> Value:
-    if type(left) is float and left == 1.0:
-        return right
-    if type(right) is float and right == 1.0:
-        return left
-    if _is_outer(left, right):
+    if type(left) is float:
+        return right if left == 1.0 else left * right
+    if type(right) is float:
+        return left if right == 1.0 else left * right
+    if type(left) is np.ndarray and left.size >= LARGE and _is_outer(left, right):
         # Broadcasting along a short last axis takes three times as long.
-        product = np.dot(left.reshape(-1, 1), right.reshape(1, -1))
-        return product.reshape(*left.shape[:-1], -1)
+        outer = np.dot(left.reshape(-1, 1), right.reshape(1, -1))
+        return outer.reshape(*left.shape[:-1], -1)
     return left * right
 
 
+def _is_outer(left: Array, right: Value) -> bool:
+    """Whether `left` is constant along the last axis, and `right` varies only there."""
+    return left.shape[-1] == 1 and np.shape(right)[:-1] == (1,) * (left.ndim - 1)
+
+
 def _scaled(parts: dict[Key, Value], factor: Value) -> dict[Key, Value]:
-    return {key: _times(part, factor) for key, part in parts.items()}
+    return parts and {key: _times(part, factor) for key, part in parts.items()}
 
 
 def _summed(left: dict[Key, Value], right: dict[Key, Value]) -> dict[Key, Value]:
+    if not (left and right):
+        return left or right
     return left | {key: left[key] + part if key in left else part for key, part in right.items()}
 
 
-class Jet(NDArrayOperatorsMixin):
+class Jet:
     """A value with its derivatives by numbered inputs; `second` holds pairs with i <= j."""
+
+    # An array then leaves its arithmetic with a jet to the jet.
+    __array_ufunc__ = None
 
     def __init__(
         self, value: Value, first: dict[int, Value], second: dict[tuple[int, int], Value]
@@ -73,43 +78,42 @@ class Jet(NDArrayOperatorsMixin):
         outer = {(i, j): _times(bent[i], self.first[j]) for i in bent for j in bent if i <= j}
         return Jet(value, _scaled(self.first, slope), _summed(_scaled(self.second, slope), outer))
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options or ufunc not in _RULES:
-            return NotImplemented
-        return _RULES[ufunc](*inputs)
+    def __add__(self, other: Value) -> Jet:
+        if not isinstance(other, Jet):
+            return Jet(self.value + other, self.first, self.second)
+        first, second = _summed(self.first, other.first), _summed(self.second, other.second)
+        return Jet(self.value + other.value, first, second)
 
+    def __mul__(self, other: Value) -> Jet:
+        if not isinstance(other, Jet):
+            first, second = _scaled(self.first, other), _scaled(self.second, other)
+            return Jet(_times(self.value, other), first, second)
+        first = _summed(_scaled(self.first, other.value), _scaled(other.first, self.value))
+        second = _summed(_scaled(self.second, other.value), _scaled(other.second, self.value))
+        for (i, own), (j, others) in product(self.first.items(), other.first.items()):
+            cross, pair = _times(own, others), (i, j) if i < j else (j, i)
+            second = _summed(second, {pair: 2 * cross if i == j else cross})
+        return Jet(self.value * other.value, first, second)
 
-def _add(left: Value, right: Value) -> Jet:
-    if not isinstance(left, Jet):
-        left, right = right, left
-    if not isinstance(right, Jet):
-        return Jet(left.value + right, left.first, left.second)
-    first, second = _summed(left.first, right.first), _summed(left.second, right.second)
-    return Jet(left.value + right.value, first, second)
+    __radd__, __rmul__ = __add__, __mul__
 
+    def __neg__(self) -> Jet:
+        return self * -1.0
 
-def _multiply(left: Value, right: Value) -> Jet:
-    if not isinstance(left, Jet):
-        left, right = right, left
-    if not isinstance(right, Jet):
-        return Jet(
-            _times(left.value, right), _scaled(left.first, right), _scaled(left.second, right)
-        )
-    first = _summed(_scaled(left.first, right.value), _scaled(right.first, left.value))
-    second = _summed(_scaled(left.second, right.value), _scaled(right.second, left.value))
-    for i, left_slope in left.first.items():
-        for j, right_slope in right.first.items():
-            cross = _times(left_slope, right_slope)
-            second = _summed(second, {(min(i, j), max(i, j)): 2 * cross if i == j else cross})
-    return Jet(left.value * right.value, first, second)
+    def __sub__(self, other: Value) -> Value:
+        return self + -other
 
+    def __rsub__(self, other: Value) -> Value:
+        return -self + other
 
-def _reciprocal(x: Value) -> Value:
-    if not isinstance(x, Jet):
-        return 1.0 / x
-    inverse = 1.0 / x.value
-    slope = -inverse * inverse
-    return x.chain(inverse, slope, -2 * slope * inverse)
+    def __truediv__(self, other: Value) -> Value:
+        return self * (1.0 / other)
+
+    def __rtruediv__(self, other: Value) -> Jet:
+        inverse = 1.0 / self.value
+        value = _times(inverse, other)
+        slope = -value * inverse
+        return self.chain(value, slope, -2 * slope * inverse)
 
 
 def exp(x: Value) -> Value:
@@ -126,11 +130,18 @@ def log(x: Value) -> Value:
     return x.chain(np.log(x.value), slope, -slope * slope)
 
 
-def sin(x: Value) -> Value:
+def cos(x: Value) -> Value:
     if not isinstance(x, Jet):
-        return np.sin(x)
-    value = np.sin(x.value)
-    return x.chain(value, np.cos(x.value), -value)
+        return np.cos(x)
+    value = np.cos(x.value)
+    return x.chain(value, -np.sin(x.value), -value)
+
+
+def cosh(x: Value) -> Value:
+    if not isinstance(x, Jet):
+        return np.cosh(np.minimum(np.abs(x), MAX_EXPONENT))
+    value = cosh(x.value)
+    return x.chain(value, value * np.tanh(x.value), value)
 
 
 def softplus(x: Value, *, relative: bool = False) -> Value:
@@ -175,7 +186,7 @@ def above_hinge(x: Value, gain: Value) -> Value:
         signs *= falling > -LARGEST_FACTOR
         falling = Jet(falling, _bounded(x.first, signs), _bounded(x.second, signs))
     factors = _single(falling), _single(capped(gain, LARGEST_FACTOR))
-    logit = (_multiply if any(isinstance(each, Jet) for each in factors) else _times)(*factors)
+    logit = (mul if any(isinstance(each, Jet) for each in factors) else _times)(*factors)
     odds = logit.value if isinstance(logit, Jet) else logit
     np.exp(odds.clip(FLAT, 0.0, out=odds), out=odds)
     if not isinstance(logit, Jet):
@@ -224,12 +235,3 @@ def by_differences(function: Callable[..., Value], inputs: Sequence[Value]) -> V
         both = (moved({i, j}, step) + moved({i, j}, -step) - 2 * centre) / step**2
         total = total + offsets[i] * offsets[j] * ((both - bends[i] - bends[j]) / 2)
     return total
-
-
-_RULES: dict[np.ufunc, Callable[..., Value]] = {
-    np.add: _add,
-    np.subtract: lambda left, right: _add(left, -right),
-    np.negative: lambda x: _multiply(x, -1.0),
-    np.multiply: _multiply,
-    np.divide: lambda left, right: _multiply(left, _reciprocal(right)),
-}

@@ -18,8 +18,9 @@ MAX_EVALUATIONS = 300
 INACCURATE = "the integral over subjects could not be made accurate enough"
 # A step this long in theta, whose unit is a notable change, calls for a look at the rule.
 FAR = 0.15
-# The same for a rough climb's steps in the population, and where nesting makes a look dear.
-FAR_IN_POPULATION, FAR_IF_NESTED = 0.8, 1.5
+# The same for a rough climb's steps in the shared coordinates, in the population, and there if
+# nesting makes a look dear.
+FAR_IN_SHARED, FAR_IN_POPULATION, FAR_IF_NESTED = 0.5, 0.8, 1.5
 # A spread counts as at least this part of a notable change, so a climb can reach 0 and leave it.
 LEAST_SPREAD = 0.15
 # Where every curvature is this firm, a step that promises this little needs no trial.
@@ -100,8 +101,10 @@ def step_metric(problem: Problem, theta: Array) -> Array:
     """A change in L counts by how much it changes the spread that there is.
 
     The likelihood is far from quadratic in an SD, and a plain Newton step often lands near 0.
+    So it is in a coordinate that acts like one.
     """
-    factor, scales = problem.split(problem.values(theta))[1], problem.scales
+    values, scales = problem.values(theta), problem.scales
+    factor = problem.split(values)[1]
     n_fixed, floor = (
         len(problem.coordinate_of),
         LEAST_SPREAD * scales[problem.hierarchy.coordinate_of],
@@ -109,9 +112,13 @@ def step_metric(problem: Problem, theta: Array) -> Array:
     in_factor, size = problem.basis[n_fixed:], len(factor)
     precision = np.linalg.inv(factor @ factor.T + np.diag(floor**2))
     weighted = (precision @ in_factor.reshape(size, size * len(theta))).reshape(in_factor.shape)
-    return np.asarray(
-        np.diag(np.where(in_factor.any(axis=0), 1e-6, 1.0)) + 2 * in_factor.T @ weighted
-    )
+    metric = np.diag(np.where(in_factor.any(axis=0), 1e-6, 1.0)) + 2 * in_factor.T @ weighted
+    if problem.spread_like is not None:
+        own = np.flatnonzero(problem.coordinate_of == problem.spread_like)
+        typical = problem.covariates[:, own].mean(axis=0)
+        size, moves = typical @ values[own], typical @ problem.basis[own]
+        metric += np.outer(moves, moves) / (size**2 + LEAST_SPREAD**2)
+    return np.asarray(metric)
 
 
 class _Search:
@@ -119,7 +126,7 @@ class _Search:
 
     def __init__(self, problem: Problem, start: Array, rule: Settled | None, limit: int) -> None:
         self.problem, self.limit, self.on_ridge = problem, limit, False
-        self.is_rough, self.refusals = True, 0
+        self.is_rough, self.refusals, self.refined_at = True, 0, start
         # The accurate rule that the climb is on, if it is on one.
         self.rule = rule if rule and rule.integrator.serves(problem.values(start)) else None
         if self.rule:
@@ -154,10 +161,14 @@ class _Search:
             return bool(np.linalg.norm(step) > FAR)
         problem = self.problem
         moves_tables = problem.basis[: len(problem.acts_on_shared)][problem.acts_on_shared].any(0)
-        if np.linalg.norm(step[moves_tables]) > FAR:
+        if np.linalg.norm(step[moves_tables]) > FAR_IN_SHARED:
             return True
         far = FAR_IF_NESTED if problem.is_nested else FAR_IN_POPULATION
-        return bool(step @ step_metric(problem, anchor) @ step > far**2)
+        return self._distance(anchor, theta) > far
+
+    def _distance(self, anchor: Array, theta: Array) -> float:
+        step = theta - anchor
+        return float(np.sqrt(step @ step_metric(self.problem, anchor) @ step))
 
     def _is_accurate(self) -> bool:
         return self.rule is not None and self.rule.integrator is self.climber.here.integrator
@@ -196,11 +207,15 @@ class _Search:
     def _refine(self) -> Settled:
         """Put the climb on an accurate rule, which the rough one may prove to be."""
         climber, here = self.climber, self.climber.here
-        self.rule = refine(here.integrator, self.problem.values(climber.theta), here.unit_log_lik)
+        values, self.refined_at = self.problem.values(climber.theta), climber.theta
+        wide = here.integrator.widened(values, here.unit_log_lik)
+        self.rule = refine(wide, values, here.unit_log_lik if wide is here.integrator else None)
         if self.rule.integrator is not here.integrator:
             # The new rule must be evaluated anyway, so a step that the rough one trusts is free.
             theta = climber.theta = climber.theta + (best_step(here, FAR)[0] if here.is_firm else 0)
             climber.resume(evaluate(self.problem, self.rule.integrator, theta, theta))
+        else:
+            climber.here = replace(here, anchor=climber.theta)
         return self.rule
 
     def finish(self) -> Maximum:
@@ -209,10 +224,15 @@ class _Search:
             rule = self.rule if self.rule and self._is_accurate() else self._refine()
             self.climb(self._tolerance, max(rule.error, 1e-7))
             is_spent = climber.evaluations >= self.limit or not is_finite(climber.here)
-            if is_spent or (self._is_accurate() and (self.is_exact or self._has_arrived())):
+            if is_spent or (self._is_accurate() and (self.is_exact or self._is_finished())):
                 break
             self.rule = None
         return self._maximum(rule)
+
+    def _is_finished(self) -> bool:
+        """Far from where a rule was refined, posteriors may have peaks that it does not hold."""
+        is_near = self._distance(self.refined_at, self.climber.theta) < FAR_IN_POPULATION
+        return self._has_arrived() and (is_near or self.on_ridge)
 
     def _has_arrived(self) -> bool:
         here = self.climber.here
@@ -252,7 +272,9 @@ class _Search:
             stop=stop,
             evaluations=self.climber.evaluations,
             optima=(log_lik,),
-            rule=replace(rule, values=self.problem.values(theta), unit_log_lik=by_unit),
+            rule=replace(
+                rule, values=self.problem.values(theta), unit_log_lik=by_unit, scores=top.scores
+            ),
         )
 
 

@@ -151,10 +151,11 @@ def _posterior_table(
         wanted = quantity(design, name)
     ids, condition_of_type, (cells, conditions) = people_in_conditions(design)
     maps = input_maps(design, wanted, condition_of_type)
+    moving = draws is None and bool(estimate.covariance.any())
 
     def summary_at(values: Array, integrator: Integrator) -> Summary:
         with np.errstate(all="ignore"):
-            return summarise(integrator, values, wanted.function, maps)
+            return summarise(integrator, values, wanted.function, maps, moving=moving)
 
     summary, variance = (
         _around_the_estimate(estimate, design, summary_at)

@@ -46,7 +46,7 @@ from mixdisc.models.design.sharpness import ceiling
 from mixdisc.models.formula.factors import Column, Columns, Encoder
 from mixdisc.models.formula.parsing import BY_SUBJECT
 from mixdisc.models.model import Model
-from mixdisc.models.parameters import CARELESS, RATE, SHAPE, natural
+from mixdisc.models.parameters import CARELESS, NOISE_DF, RATE, SHAPE, natural
 from mixdisc.models.response import SIGN
 from mixdisc.models.specification import MAGNITUDE, Specification, require_one_meaning, specify
 
@@ -358,6 +358,7 @@ class Design:
         is_linear &= not self.response.has_careless
         strays = self.tabled_of_cell[cells.of_row[np.abs(self.outcome - 0.5) > 0.5]]
         n_values = len(self.fixed) + len(self.random) ** 2
+        names = [each.parameter for each in self.coordinates]
         return Problem(
             density=self.response.density,
             density_on_grids=self.response.density_on_grids(
@@ -379,6 +380,7 @@ class Design:
             one_peak=is_linear or (self.response.is_logistic and len(parameters) == 1),
             has_ridges=bool(self.random) and in_order[-1].parameter in shapes,
             slant=self._slant(n_random),
+            spread_like=names.index(NOISE_DF) if NOISE_DF in self.response.dispersions else None,
             has_cliffs=self.response.is_choice and self.response.curve is not None,
             normal_posterior=is_linear and self.varying.isdisjoint(self.response.dispersions),
         )

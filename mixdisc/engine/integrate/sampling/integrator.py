@@ -203,9 +203,6 @@ class Sampling:
         """A posterior's spread rests on its tails, and needs more nodes than its mass does."""
         return self if self._is_exact else self.refined(values, np.arange(self.problem.n_units))[0]
 
-    def scores(self, values: Array) -> Array:
-        return self.derivatives(values).scores
-
     def posteriors(self, values: Array) -> Iterator[Nodes]:
         samples = self._for_moments(values)._samples(values, NOTHING)
         return (sample.by_cell() for sample in samples)
@@ -231,6 +228,9 @@ class Sampling:
     def serves(self, values: Array) -> bool:
         # The nodes are laid afresh around the modes at any values.
         return True
+
+    def widened(self, values: Array, unit_log_lik: Array) -> Sampling:
+        return self
 
     def refined(self, values: Array, units: Array) -> tuple[Sampling, Array]:
         problem, has_room = self.problem, np.zeros(self.problem.n_units, dtype=bool)

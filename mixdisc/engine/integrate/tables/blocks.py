@@ -27,6 +27,8 @@ PANELS_OF_A_KIND = 6  # the grids that another block adds, for each kind of cell
 # The numbers in the tables of one panel, or in the blurred tables of one block. They bound memory.
 MOST_IN_PANEL = 1_000_000
 MOST_IN_BLOCK = 200_000
+# With more kinds of cell a block's panels would be nearly empty, so it grows, up to twice that.
+MANY_KINDS = 6
 # The same for all the tables and blurring weights of a block, which are held at one time.
 MOST_HELD = 12_000_000
 # A blur's weights grow with the product of its two grids, so both are smaller than others.
@@ -107,7 +109,9 @@ def blocks_for(
             Block(one.cells, (one,), one.grid, frame) for one in _panels(structure, units, cells)
         ]
     hierarchy = structure.problem.hierarchy
-    overhead = GRID_COST * PANELS_OF_A_KIND * (structure.kind_of_cell.max() + 1)
+    n_kinds = structure.kind_of_cell.max() + 1
+    overhead = GRID_COST * PANELS_OF_A_KIND * n_kinds
+    most = MOST_IN_BLOCK * np.clip(n_kinds / MANY_KINDS, 1, 2)
 
     def cost(loads: Array, nodes: Array) -> Array:
         return np.asarray(overhead + nodes * loads[0] * FIELD_COST)
@@ -115,7 +119,7 @@ def blocks_for(
     def within_bounds(together: Array) -> Iterator[Block]:
         own = np.sort(together)
         held, grid = hierarchy.cells_of(own), Grid.covering(of_units[own], MOST_UNIT_NODES)
-        size = len(own) * hierarchy.sizes[own].max() * grid.size / MOST_IN_BLOCK
+        size = len(own) * hierarchy.sizes[own].max() * grid.size / most
         if size <= 1 or len(own) == 1:
             kinds = members(structure.kind_of_cell[held])
             panels = tuple(one for kind in kinds for one in _panels(structure, held[kind], cells))

@@ -15,6 +15,15 @@ from mixdisc.engine.integrate.tables.grids import Grid
 from mixdisc.engine.integrate.tables.normal import Frame
 
 
+def _along_lines(weights: Array, lines: Array, out: Array) -> None:
+    """The product of weights [row, line] and lines [..., line, node across]."""
+    if lines.shape[-1] > 1:
+        np.matmul(weights, lines, out=out)
+    else:
+        # On one axis, a single product serves all the cells.
+        out[...] = (lines.reshape(-1, lines.shape[-2]) @ weights.T).reshape(out.shape)
+
+
 class Blur:
     """The unit's grid has the frame's lead axis first. Orders are of derivatives by the mean."""
 
@@ -36,10 +45,12 @@ class Blur:
 
     def across(self, tables: Array, orders: slice) -> Array:
         """Tables [..., node] halfway: [..., order, line, unit's node across]."""
+        weights = self._across[orders]
+        if self._shape[1] == 1:
+            return np.asarray(tables[..., None, :, None] * weights[..., 0])
         by_line = tables.reshape(-1, *self._shape).swapaxes(0, 1)
         if self._is_turned:
             by_line = np.ascontiguousarray(by_line.swapaxes(0, 2))
-        weights = self._across[orders]
         halfway = np.empty((by_line.shape[1], *weights.shape[:2], weights.shape[3]))
         np.matmul(by_line, weights, out=halfway.transpose(1, 2, 0, 3))
         return halfway.reshape(*tables.shape[:-1], *halfway.shape[1:])
@@ -47,14 +58,15 @@ class Blur:
     def along(self, halfway: Array, out: Array) -> None:
         """Fill `out` [..., order, unit's node] from halfway [..., line, unit's node across]."""
         weights = self._along[: out.shape[-2]].reshape(-1, self._along.shape[2])
-        np.matmul(weights, halfway, out=out.reshape(*out.shape[:-2], len(weights), -1))
+        _along_lines(weights, halfway, out.reshape(*out.shape[:-2], len(weights), -1))
 
     def back_along(self, weights: Array, n_orders: int) -> Array:
         """Weights [cell, unit's node] halfway: [cell, order, line, unit's node across]."""
         n_own, n_lines = self._along.shape[1:]
         back = self._along[:n_orders].swapaxes(1, 2).reshape(-1, n_own)
-        halfway = back @ weights.reshape(len(weights), n_own, -1)
-        return np.asarray(halfway.reshape(len(weights), n_orders, n_lines, -1))
+        halfway = np.empty((len(weights), len(back), weights.shape[1] // n_own))
+        _along_lines(back, weights.reshape(len(weights), n_own, -1), halfway)
+        return halfway.reshape(len(weights), n_orders, n_lines, -1)
 
     def back_across(self, halfway: Array) -> Array:
         """What halfway weights [cell, line, unit's node across] put on each node of the tables."""

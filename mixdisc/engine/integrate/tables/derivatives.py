@@ -16,6 +16,7 @@ from mixdisc.engine.integrate.interface import Derivatives
 from mixdisc.engine.integrate.tables.blur import met_halfway
 from mixdisc.engine.integrate.tables.integral import Integral, Part
 from mixdisc.engine.integrate.tables.normal import N_FIRST, ORDERS, PRODUCTS
+from mixdisc.engine.kernel.trials import BLOCK
 
 N_NORMAL = N_FIRST - 1
 # Among a normal's features: its means, and its covariances 00, 01 and 11.
@@ -53,19 +54,13 @@ class Features:
         integral = self._integral
         if not integral.structure.is_nested:
             return integral.parts[0].table.first
-        ratios = np.empty((len(integral.cells), self._width, integral.grid.size))
-        inverse = integral.inverse[:, None]
-        np.multiply(integral.fields[:, 1:], inverse, out=ratios[:, : self._n_tabled])
-        if integral.classes:
-            slopes = integral.careless * self._by_root
-            np.multiply(slopes[:, None, None], inverse, out=ratios[:, -1:])
-        return integral.by_unit(ratios).reshape(len(integral.units), -1, integral.grid.size)
+        return integral.ratios.reshape(len(integral.units), -1, integral.grid.size)
 
     @cached_property
     def _by_root(self) -> Array:
         """The derivative of the log of each cell's careless likelihood."""
         assert self._integral.classes
-        return np.asarray(2 / self._integral.classes.roots[self._integral.cells])
+        return np.asarray(self._integral.classes.by_root[self._integral.cells])
 
     @cached_property
     def _levels(self) -> list[tuple[Array, Array, Array]]:
@@ -108,7 +103,10 @@ class Features:
         """[cell, feature, feature]: the mean second derivatives of a cell's likelihood, over it."""
         integral, size = self._integral, self._n_blurred
         n_cells, n_shared = len(integral.cells), self._n_tabled - size
-        by_shared = np.empty((n_cells, n_shared * (n_shared + 1) // 2, 1))
+        products, shared = (
+            np.zeros((n_cells, self._width, self._width)),
+            slice(size, self._n_tabled),
+        )
         # [cell, order along, ...]: of each table to the second order across, and of the rest.
         lower, higher = np.empty((n_cells, 5, 3 * (1 + n_shared))), np.empty((n_cells, 5, 2))
         for part in integral.parts:
@@ -119,13 +117,10 @@ class Features:
                 rest = part.blur.across(part.table.values, slice(3, 5))
                 higher[part.span, :2] = met_halfway(back[:, :2], rest)
             if n_shared:
-                weights = integral.cell_weights(part, back)[..., None]
-                by_shared[part.span] = part.table.second @ weights
-        products, shared = (
-            np.zeros((n_cells, self._width, self._width)),
-            slice(size, self._n_tabled),
-        )
-        products[:, shared, shared] = by_shared[:, _pair_numbers(n_shared), 0]
+                weights, slopes = integral.cell_weights(part, back), part.table.first
+                bends = np.vecdot(part.table.second, weights[:, None])[:, _pair_numbers(n_shared)]
+                squares = (slopes * weights[:, None]) @ slopes.swapaxes(1, 2)
+                products[part.span, shared, shared] = bends + squares
         if size:
             of_table = np.concatenate([lower[..., :3], higher], axis=2)
             products[:, :size, :size] = of_table[:, BOTH_ALONG, BOTH_ACROSS]
@@ -152,18 +147,12 @@ class Features:
     def _score(self) -> Array:
         """[unit, feature]"""
         integral = self._integral
-        if not integral.structure.is_nested:
-            own = np.empty((len(integral.units), 0))
-            if self._width:
-                own = np.vecdot(integral.parts[0].table.first, integral.weights[:, None])
-            return np.hstack([integral.moments[:, 1:N_FIRST], own])
-        own = np.empty((len(integral.cells), self._width))
-        own[:, : self._n_tabled] = np.vecdot(integral.fields[:, 1:], integral.cavity[:, None])
+        own = np.empty((len(integral.units), 0))
+        if self._width:
+            own = np.vecdot(self._ratios, integral.whole_weights[:, None])
         if integral.classes:
-            own[:, -1] = self._by_root * integral.careless * integral.cavity.sum(axis=1)
-            own[:, -1] -= self._all_careless[integral.rows, integral.places, 0]
-        by_unit = integral.by_unit(own).reshape(len(integral.units), -1)
-        return np.hstack([integral.moments[:, 1:N_FIRST], by_unit])
+            own[:, self._width - 1 :: self._width] -= self._all_careless[..., 0]
+        return np.hstack([integral.moments[:, 1:N_FIRST], own])
 
     def _products(self) -> Array:
         """[unit, feature, feature]: the second derivatives of each unit's likelihood, over it."""
@@ -173,13 +162,17 @@ class Features:
         second[:, :N_NORMAL, :N_NORMAL] = integral.moments[:, PRODUCTS[1:, 1:]]
         if not width:
             return second
-        ratios = self._ratios
-        weighted = ratios * integral.whole[:, None]
-        mixed = integral.normal.sums(weighted, N_FIRST)[..., 1:] / integral.totals[:, None, None]
-        if integral.n_places > 1:
-            # Given their unit's effect, cells are independent.
-            np.multiply(ratios, integral.whole_weights[:, None], out=weighted)
-            second[:, N_NORMAL:, N_NORMAL:] = weighted @ ratios.swapaxes(1, 2)
+        mixed = np.empty((len(second), size - N_NORMAL, N_NORMAL))
+        run = max(BLOCK // self._ratios[0].size, 1) if integral.n_places > 1 else len(second)
+        for rows in (slice(start, start + run) for start in range(0, len(second), run)):
+            ratios = self._ratios[rows]
+            weighted = ratios * integral.whole[rows, None]
+            mixed[rows] = integral.normal.sums(weighted, N_FIRST, rows)[..., 1:]
+            if integral.n_places > 1:
+                # Given their unit's effect, cells are independent.
+                np.multiply(ratios, integral.whole_weights[rows, None], out=weighted)
+                second[rows, N_NORMAL:, N_NORMAL:] = weighted @ ratios.swapaxes(1, 2)
+        mixed /= integral.totals[:, None, None]
         own = self._columns(slice(None))
         second[integral.rows[:, None, None], own[..., None], own[:, None]] = self._own_products()
         if integral.classes:
@@ -191,11 +184,6 @@ class Features:
         second[:, N_NORMAL:, :N_NORMAL] = mixed
         second[:, :N_NORMAL, N_NORMAL:] = mixed.swapaxes(1, 2)
         return second
-
-    def first_derivatives(self) -> Derivatives:
-        """The Hessian is left at 0."""
-        scores = (self._score()[:, None] @ self._jacobian)[:, 0]
-        return Derivatives(self._integral.log_lik, np.zeros((scores.shape[1],) * 2), scores)
 
     def derivatives(self) -> Derivatives:
         """For the block's units."""

@@ -29,8 +29,8 @@ def exp_in_place(array: Array, factor: float = 1.0) -> Array:
     error, 3e-7 near the top, is a ten-thousandth of what a grid is allowed.
     """
     roots = np.multiply(array, factor / 4, dtype=np.float32)
-    array[...] = np.exp(roots.clip(DEEPEST / 4, 0.0, out=roots), out=roots)
-    return np.square(np.square(array, out=array), out=array)
+    np.exp(roots.clip(DEEPEST / 4, 0.0, out=roots), out=roots)
+    return np.square(np.square(roots, out=array, dtype=float), out=array)
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,12 @@ class Windows:
 
     def with_steps_under(self, steps: Array) -> Windows:
         return Windows(self.low, self.high, np.minimum(self.step, steps))
+
+    def joined(self, other: Windows) -> Windows:
+        """Reaching as far as the others too, with its own steps."""
+        return Windows(
+            np.minimum(self.low, other.low), np.maximum(self.high, other.high), self.step
+        )
 
     def __getitem__(self, rows: Array) -> Windows:
         return Windows(self.low[rows], self.high[rows], self.step[rows])
@@ -114,17 +120,20 @@ def _cost_of(bounds: Array, loads: Array, cost: Cost, most: int) -> Array:
 def clusters(windows: Windows, loads: Array, cost: Cost, most: int) -> Iterator[Array]:
     """Groups of rows, cut in two by a bound of their windows for as long as that saves work."""
     bounds = np.vstack([windows.low.T, -windows.high.T, np.maximum(windows.step.T, 1e-300)])
-    # Cuts fall only between unlike bounds, so that the order of the rows changes nothing.
     least, by_bound = bounds.min(axis=1), np.arange(len(bounds))[:, None]
+    # A cut adds the cost of a grid with no nodes, so it cannot pay unless the whole is dearer.
+    worth_cutting = 2.5 * cost(0 * loads[:, 0], np.zeros(()))
+    pending = [(np.arange(bounds.shape[1]), _cost_of(least, loads.sum(axis=1), cost, most))]
+    if pending[0][1] < worth_cutting or (bounds == least[:, None]).all():
+        yield pending[0][0]
+        return
+    # Cuts fall only between unlike bounds, so that the order of the rows changes nothing.
     keys = np.round((bounds - least[:, None]) / bounds[4:].max(axis=1)[by_bound % 2], 6)
     # As whole numbers that rise from bound to bound, one search serves all the bounds.
     keys = np.unique(keys, return_inverse=True)[1].reshape(keys.shape) + keys.size * by_bound
-    overhead = cost(0 * loads[:, 0], np.zeros(()))
-    pending = [(np.arange(len(keys[0])), _cost_of(least, loads.sum(axis=1), cost, most))]
     while pending:
         rows, whole = pending.pop()
-        # A cut adds the cost of a grid with no nodes, so it cannot pay unless the whole is dearer.
-        if len(rows) == 1 or whole < 2.5 * overhead:
+        if len(rows) == 1 or whole < worth_cutting:
             yield rows
             continue
         orders = rows[keys[:, rows].argsort(axis=1)]

@@ -5,7 +5,7 @@ Arrays by cell follow the order of the block's panels.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,11 @@ class Part:
     halfway: Array | None = None
 
 
+def _inverse(likelihoods: Array) -> Array:
+    """It is 0 where they are negligible."""
+    return np.asarray((likelihoods > LEAST) / likelihoods)
+
+
 class Integral:
     """With derivatives by the normals up to `degree`, and by the shared coordinates if it is not 0.
 
@@ -71,8 +76,8 @@ class Integral:
         # `axes` maps a unit's coordinates to those of its grid. `whole` has its likelihood there.
         if structure.is_nested:
             self.axes, self.grid = frame.shear[frame.order], block.grid_in(frame)
-            self._blur(degree, smoothed)
-            self.whole, tops = self._product()
+            tops = self._blur(degree, smoothed)
+            self.whole, tops = self._product(tops)
         else:
             self.axes, self.grid = np.eye(2), block.grid
             self.whole, tops = self.parts[0].table.values, self.parts[0].table.tops
@@ -91,42 +96,54 @@ class Integral:
         self.log_lik = tops + np.log(np.abs(self.totals))
         self.shares = classes.shares(block.units, self.log_lik)
 
-    def _blur(self, degree: int, smoothed: bool) -> None:
-        """Make `fields` [cell, field, node]: the blurred tables, and then their first derivatives.
-
-        Those are by the cell's normal, and by the shared coordinates.
-        """
-        n_shared = len(self.structure.shared) * bool(degree)
-        n_fields = (N_FIRST if degree else 1) + n_shared
-        self.fields = np.empty((len(self.cells), n_fields, self.grid.size))
-        for number, part in enumerate(self.parts):
-            panel, table, fields = part.panel, part.table, self.fields[part.span]
-            offset = self.prior.offsets[panel.cells[0]]
-            blur = Blur(self.frame, panel.grid, offset, self.grid, degree, smoothed)
-            halfway = blur.across(table.with_slopes(n_shared), slice(3))
-            for order, own in enumerate((slice(3), slice(3, 5), slice(5, 6))[: halfway.shape[2]]):
-                blur.along(halfway[:, 0, order], fields[:, own])
-            if n_shared:
-                blur.along(halfway[:, 1:, 0], fields[:, N_FIRST:, None])
-            self.parts[number] = Part(panel, table, part.span, blur, halfway if degree else None)
-
-    def by_unit(self, array: Array) -> Array:
-        """[unit, place, ...] from an array by cell, with 0 where a unit has no such cell."""
-        shape = (len(self.units), self.n_places, *array.shape[1:])
-        found = (np.empty if len(array) == shape[0] * shape[1] else np.zeros)(shape)
-        found[self.rows, self.places] = array
-        return found
-
-    def _product(self) -> tuple[Array, Array]:
-        """Each unit's likelihood on its grid, and the log of the factor that was taken out."""
+    def _blur(self, degree: int, smoothed: bool) -> Array:
+        """Make `mixed` and `ratios`, and return the log of the factor that each cell's lacks."""
         tops = np.concatenate([part.table.tops for part in self.parts])
-        # Each cell's likelihood given its unit's effect, and what the careless class adds to it.
-        self.mixed = np.maximum(self.fields[:, 0], LEAST)
+        # What the careless class adds to each cell's likelihood.
+        self.careless = np.zeros(len(tops))
         if self.classes:
             log_weights = self.classes.log_weights[self.cells]
             tops = np.maximum(tops, log_weights + DEEPEST)
             self.careless = np.exp(log_weights - tops)
-            self.mixed += self.careless[:, None]
+        # [cell, node]: each cell's likelihood given its unit's effect.
+        self.mixed = np.empty((len(self.cells), self.grid.size))
+        # [unit, place, feature, node]: the derivatives of its log. They are by the cell's normal,
+        # by the shared coordinates, and by the root of the odds on the careless class.
+        n_shared = len(self.structure.shared) * bool(degree)
+        n_features = (N_FIRST - 1 + n_shared + bool(self.classes)) * bool(degree)
+        self.ratios = self._for_units(n_features, self.grid.size)
+        for number, part in enumerate(self.parts):
+            offset, span = self.prior.offsets[part.panel.cells[0]], part.span
+            blur = Blur(self.frame, part.panel.grid, offset, self.grid, degree, smoothed)
+            halfway = blur.across(part.table.with_slopes(n_shared), slice(3))
+            fields = np.empty((len(halfway), 1 + n_features, self.grid.size))
+            for order, own in enumerate((slice(3), slice(3, 5), slice(5, 6))[: halfway.shape[2]]):
+                blur.along(halfway[:, 0, order], fields[:, :N_FIRST][:, own])
+            if n_shared:
+                blur.along(halfway[:, 1:, 0], fields[:, N_FIRST : N_FIRST + n_shared, None])
+            np.add(np.maximum(fields[:, 0], LEAST), self.careless[span, None], out=self.mixed[span])
+            if degree:
+                if self.classes:
+                    slopes = self.careless[span] * self.classes.by_root[part.panel.cells]
+                    fields[:, -1] = slopes[:, None]
+                fields[:, 1:] *= _inverse(self.mixed[span])[:, None]
+                self.ratios[self.rows[span], self.places[span]] = fields[:, 1:]
+            self.parts[number] = replace(part, blur=blur, halfway=halfway if degree else None)
+        return tops
+
+    def _for_units(self, *shape: int) -> Array:
+        """[unit, place, ...], with 0 where a unit has no such cell."""
+        is_full = len(self.cells) == len(self.units) * self.n_places
+        return (np.empty if is_full else np.zeros)((len(self.units), self.n_places, *shape))
+
+    def by_unit(self, array: Array) -> Array:
+        """Likewise, from an array by cell."""
+        found = self._for_units(*array.shape[1:])
+        found[self.rows, self.places] = array
+        return found
+
+    def _product(self, tops: Array) -> tuple[Array, Array]:
+        """Each unit's likelihood on its grid, and the log of the factor that was taken out."""
         logs = self.by_unit(np.log(self.mixed)).sum(axis=1)
         peaks = logs.max(axis=1)
         logs -= peaks[:, None]
@@ -136,8 +153,7 @@ class Integral:
 
     @cached_property
     def inverse(self) -> Array:
-        """Of each cell's likelihood given its unit's effect, and 0 where that is negligible."""
-        return np.asarray((self.mixed > LEAST) / self.mixed)
+        return _inverse(self.mixed)
 
     def _posterior(self, likelihoods: Array) -> Array:
         weights = likelihoods * self.normal.density

@@ -24,15 +24,14 @@ from mixdisc.engine.integrate.tables.integral import Integral, Part
 from mixdisc.engine.integrate.tables.normal import UNSHEARED, Frame
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
 from mixdisc.engine.integrate.tables.survey import Survey, survey
+from mixdisc.engine.integrate.tables.whole_prior import holds_prior, over_prior
 from mixdisc.engine.kernel.conditional import NOTHING, at_points
 from mixdisc.engine.kernel.problem import Problem
 
-# The first grids reach this many of the prior's SDs, in steps of this part of one.
-FIRST_REACH, FIRST_STEPS = 4.5, np.array([0.25, 0.5])
-# On one axis nodes cost next to nothing, so there it reaches this much further, in finer steps.
-ON_ONE_AXIS = 1.5
+# The steps of the first grids, and of a look for lost peaks, as shares of the prior's SDs.
+FIRST_STEPS, LOOK_STEPS = np.array([0.25, 0.5]), np.array([0.5, 0.5])
 # The mass beyond each side of a window. Refining widens windows, and so measures what they lost.
-ROUGH_TAIL, TAIL = 1e-4, 1e-5
+LOOK_TAIL, ROUGH_TAIL, TAIL = 1e-3, 1e-4, 1e-5
 # Rough grids serve while the mass at their edges, and their steps' excess, average under these.
 MOST_AT_EDGES, MOST_EXCESS = 3e-4, 0.05
 # No unit may have this many times that mass at its edges.
@@ -63,23 +62,8 @@ class Tables:
 
     @classmethod
     def first(cls, problem: Problem, values: Array) -> Tables:
-        """Grids that cover the prior."""
         structure = Structure(problem)
-        prior = structure.prior(values)
-        lavish = ON_ONE_AXIS if problem.n_random == 1 else 1.0
-
-        def around(means: Array, factor: Array, scales: Array) -> Windows:
-            sds = np.maximum(np.linalg.norm(factor, axis=1), 0.2 * scales)
-            reach, steps = FIRST_REACH * sds * lavish, FIRST_STEPS * sds / lavish
-            return Windows(means - reach, means + reach, steps + 0 * means)
-
-        means = prior.unit_means[problem.hierarchy.unit_of_cell] + prior.offsets
-        cells = around(means, prior.unit_factor + prior.cell_factor, structure.scales)
-        frame = Frame.of(prior.cell_factor, cells.step[0])
-        axes, scales = frame.shear[frame.order], structure.scales[frame.order]
-        units = around(prior.unit_means @ axes.T, axes @ prior.unit_factor, scales)
-        blocks = blocks_for(structure, np.arange(problem.n_units), cells, units, frame)
-        return cls(structure, blocks, cells.step[0])
+        return cls(structure, *over_prior(structure, structure.prior(values), FIRST_STEPS))
 
     @property
     def problem(self) -> Problem:
@@ -149,13 +133,6 @@ class Tables:
         found = joined(self.problem, ((x.units, Features(x).derivatives()) for x in integrals))
         return classes_at(self.problem, values).derivatives(found)
 
-    def scores(self, values: Array) -> Array:
-        integrals = self._integrals(values, self.blocks, 2)
-        found = joined(
-            self.problem, ((x.units, Features(x).first_derivatives()) for x in integrals)
-        )
-        return classes_at(self.problem, values).derivatives(found).scores
-
     def _nodes(self, integral: Integral, part: Part, weights: Array, chances: Array) -> Nodes:
         inputs, grid = part.table.inputs, part.panel.grid
         inputs = inputs if (inputs != inputs[0]).any() else inputs[:1]
@@ -182,9 +159,11 @@ class Tables:
                     sensitivity=partial(features.sensitivity, part, *attending),
                 )
 
-    def _survey(self, values: Array, blocks: list[Block], tail: float) -> Survey:
+    def _survey(
+        self, values: Array, blocks: list[Block], tail: float, *, finds_steps: bool = True
+    ) -> Survey:
         integrals = self._integrals(values, blocks, smoothed=True)
-        return survey(integrals, self.structure, *self._at(values), tail)
+        return survey(integrals, self.structure, *self._at(values), tail, finds_steps)
 
     def _surveyed(self, values: Array) -> Survey:
         """Of everyone. A rule that does not serve is adapted next, from the same survey."""
@@ -221,7 +200,7 @@ class Tables:
             if covers and (tables is not self or is_small):
                 break
             cells, units = found.cells, found.units
-            if self.is_refined:
+            if self.is_refined and self.problem.has_cliffs:
                 # Across cliffs a survey understates the need, which refinement has measured.
                 first_only = np.array([0, np.inf])
                 cells = cells.with_steps_under(found.cell_steps + first_only)
@@ -239,6 +218,25 @@ class Tables:
         found = self._surveyed(values)
         lost = self.problem.counts @ found.at_edges
         return bool(lost < SHARE_AT_EDGES * self.accuracy) and self._covers(found, SPARE)
+
+    def widened(self, values: Array, unit_log_lik: Array) -> Tables:
+        """Windows follow a peak, and so cannot see another that rises beyond a valley."""
+        problem, structure, (prior, frame) = self.problem, self.structure, self._at(values)
+        if problem.one_peak and not (problem.careless and problem.is_nested):
+            return self
+        if not problem.is_nested and all(holds_prior(block, prior) for block in self.blocks):
+            return self
+        whole = over_prior(structure, prior, LOOK_STEPS)[0]
+        far = self._survey(values, whole, LOOK_TAIL, finds_steps=False)
+        if not len(units := far.units_beyond(self.blocks, frame, problem.hierarchy.unit_of_cell)):
+            return self
+        near = self._survey(values, self._blocks_of(units), TAIL)
+        cells, of_units = near.cells.joined(far.cells), near.units.joined(far.units)
+        wider = replace(self, blocks=blocks_for(structure, units, cells, of_units, frame))
+        gains = wider.log_lik(values, units) - unit_log_lik[units]
+        if not len(units := units[gains > self.unit_accuracy]):
+            return self
+        return replace(self.taking(wider, units), is_refined=self.is_refined)
 
     def refined(self, values: Array, units: Array) -> tuple[Tables, Array]:
         found = self._survey(values, self._blocks_of(units), TAIL)
@@ -264,6 +262,9 @@ class Tables:
         return Tables(self.structure, blocks, self.steps, True)
 
     def carried_to(self, problem: Problem, units: Array, values: Array) -> Tables | None:
+        structure = Structure(problem)
+        if problem.is_nested != self.problem.is_nested:
+            return None
         # Other data may centre a term elsewhere, and then the tables do not hold.
         old, cells = self.problem, self.problem.hierarchy.cells_of(units)
         points = old.means(old.split(values)[0])[cells]
@@ -271,11 +272,11 @@ class Tables:
         before = at_points(old, cells, points, NOTHING)[0]
         after = at_points(problem, np.arange(len(cells)), points, NOTHING)[0]
         holds = np.allclose(before, after, rtol=0, atol=1e-9)
-        structure = Structure(problem)
         blocks = copies_of(self.blocks, old, problem, units, with_tables=holds)
         kinds = (structure.kind_of_cell[x.cells] for block in blocks for x in block.panels)
-        is_alike = structure.is_nested == self.structure.is_nested and not any(map(np.ptp, kinds))
-        return Tables(structure, blocks, self.steps, self.is_refined) if is_alike else None
+        if any(map(np.ptp, kinds)):
+            return None
+        return Tables(structure, blocks, self.steps, self.is_refined)
 
     def layout(self) -> Mapping[str, Array]:
         return as_arrays(self.blocks, self.problem.n_cells) | {"steps": self.steps}

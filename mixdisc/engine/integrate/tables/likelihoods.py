@@ -46,7 +46,7 @@ class Table:
     inputs: Array  # [cell, shift and shared coordinate]
     tops: Array  # [cell]: the log-likelihood at a value of 1
     values: Array
-    first: Array  # over the likelihood
+    first: Array  # of the log-likelihood
     second: Array  # likewise, for each pair of the upper triangle
 
     @property
@@ -159,12 +159,10 @@ def _tabulated(structure: Structure, panel: Panel, inputs: Array, varied: Array)
             found = conditional.log_lik(statistics)
             values[rows, some] = stacked(found.value)
             # A coordinate that the likelihood does not read has no slope.
-            slopes = [found.first[a] if a in found.first else 0 * found.value for a in range(size)]
-            for a, slope in enumerate(slopes):
-                first[rows, a, some] = stacked(slope)
-            for number, (a, b) in enumerate(pairs):
-                bend = slopes[a] * slopes[b] + found.second.get((a, b), 0.0)
-                second[rows, number, some] = stacked(bend)
+            for a in range(size):
+                first[rows, a, some] = stacked(found.first[a]) if a in found.first else 0.0
+            for number, ab in enumerate(pairs):
+                second[rows, number, some] = stacked(found.second[ab]) if ab in found.second else 0
     values, first, second = (
         x.reshape(*x.shape[:-2], panel.grid.size) for x in (values, first, second)
     )
@@ -178,8 +176,7 @@ def _extrapolated(problem: Problem, table: Table, inputs: Array) -> Table:
     moves = (inputs - table.inputs)[:, 2 + problem.shared - problem.n_random]
     a, b = np.triu_indices(moves.shape[1])
     pairs = moves[:, a] * moves[:, b] * np.where(a == b, 0.5, 1.0)
-    first = (moves[:, None] @ table.first)[:, 0]
-    change = (pairs[:, None] @ table.second)[:, 0] + first * (1 - first / 2)
+    change = (moves[:, None] @ table.first + pairs[:, None] @ table.second)[:, 0]
     # A node at the floor has the slopes of a far deeper one, which must not lift it into sight.
     np.exp(np.clip(change, DEEPEST / 2, -DEEPEST / 2, out=change), out=change)
     change *= table.values

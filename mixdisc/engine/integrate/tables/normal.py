@@ -63,7 +63,9 @@ def weights(
     `smoothed` leaves a narrow normal wide, and so positive. An axis with a step of 0 is idle.
     """
     if not step:
-        return np.asarray(np.multiply.outer(np.eye(degree + 1)[0], np.ones((nodes - means).shape)))
+        idle = np.zeros((degree + 1, *np.broadcast(nodes, means).shape))
+        idle[0] = 1.0
+        return idle
     sd = max(sqrt(variance), LEAST_SD * float(step))
     n_terms = 0 if smoothed or sd > LEAST_SD * step else N_TERMS
     excess, scale = (variance / sd**2 - 1) / 2, step / sqrt(2 * np.pi) / sd
@@ -157,7 +159,7 @@ class GridNormal:
         """[kind, node, order]"""
         first, second = self._by_axis
         products = np.empty((first.shape[1], len(self._orders), *self._shape))
-        for number, (a, b) in enumerate(self._orders):
+        for number, (a, b) in enumerate(self._orders.tolist()):
             np.multiply(first[a], second[b], out=products[:, number])
         return products.reshape(len(products), len(self._orders), -1).swapaxes(1, 2)
 

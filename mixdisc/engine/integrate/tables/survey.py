@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixdisc.engine.arrays import Array
+from mixdisc.engine.integrate.tables.blocks import Block
 from mixdisc.engine.integrate.tables.grids import Grid, Windows
 from mixdisc.engine.integrate.tables.integral import Integral
 from mixdisc.engine.integrate.tables.normal import LEAST_SD, Frame
@@ -31,6 +32,8 @@ CLIFF, CLIFF_BEND = 0.04, 12.0
 USUAL_STRAYING = 4.0
 # For those that do not, windows reach at most this much deeper, in logs.
 DEEPEST_SURVEY = 60.0
+# Margins and smoothing can make a window this many steps too wide on each side.
+SLACK = 2.5
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,19 @@ class Survey:
     cell_steps: Array
     unit_steps: Array
     at_edges: Array  # [unit]
+
+    def units_beyond(self, blocks: list[Block], frame: Frame, unit_of_cell: Array) -> Array:
+        """Those whose windows, or whose cells', clearly pass the grids that these blocks have."""
+
+        def beyond(windows: Windows, steps: Array, rows: Array, grid: Grid) -> Array:
+            own, slack = windows[rows], SLACK * steps[rows]
+            passes = (own.low + slack < grid.low) | (own.high - slack > grid.high)
+            return np.asarray(rows[passes.any(axis=1)])
+
+        units = [beyond(self.units, self.unit_steps, x.units, x.grid_in(frame)) for x in blocks]
+        panels = (panel for block in blocks for panel in block.panels)
+        cells = [beyond(self.cells, self.cell_steps, x.cells, x.grid) for x in panels]
+        return np.union1d(np.concatenate(units), unit_of_cell[np.concatenate(cells)])
 
 
 def _steps(precisions: Array, spread: Array, frame: Frame, scales: Array, is_last: bool) -> Array:
@@ -77,6 +93,18 @@ def _overstatement(gaps: Array, steps: Array, frame: Frame) -> Array:
     return np.asarray(np.maximum((gaps**2 / drawn * added).sum(axis=1) - USUAL_STRAYING, 0.0))
 
 
+def _ratio_sums(weights: Array, values: Array, stride: int) -> Array:
+    """[row, 2]: of a node's neighbours' product over its own square, up to 1 and up to CLIFF.
+
+    For a normal that ratio is exp(-step^2 / variance) at every node, however coarse.
+    """
+    rises, sums = values[:, stride:] / values[:, :-stride], np.empty((2, len(values)))
+    ratios, inner = rises[:, stride:] / rises[:, :-stride], weights[:, stride:-stride]
+    for own, cap in zip(sums, (1.0, CLIFF), strict=True):
+        np.vecdot(np.minimum(ratios, cap, out=ratios), inner, out=own)
+    return sums.T
+
+
 class _Surveyor:
     """Measures posteriors grid by grid, and then says what all of them need.
 
@@ -84,8 +112,11 @@ class _Surveyor:
     `is_last` says that the posteriors are those of units' integrals, and not of blurs.
     """
 
-    def __init__(self, n_rows: int, tail: float, scales: Array, *, is_last: bool) -> None:
+    def __init__(
+        self, n_rows: int, tail: float, scales: Array, finds_steps: bool, *, is_last: bool
+    ) -> None:
         self._scales, self._tail, self._is_last = scales, tail, is_last
+        self._finds_steps = finds_steps
         self._margins: list[tuple[int, Array, Array]] = []  # an axis, rows, and their mass along it
         self._by_lead: dict[int, tuple[Frame, list[Array]]] = {}
         self._grids = np.zeros((n_rows, 3, 2))  # low, step and shape
@@ -101,9 +132,9 @@ class _Surveyor:
 
     def add(self, rows: Array, weights: Array, values: Array, grid: Grid, frame: Frame) -> None:
         """Posteriors [row, node] of likelihoods with these values, under this frame's normal."""
-        self._by_lead.setdefault(frame.lead, (frame, []))[1].append(rows)
-        self._grids[rows] = grid.low, grid.step, grid.shape
-        (n_lines, n_across), bends = grid.shape, np.empty((3, len(rows)))
+        self._grids[rows], (n_lines, n_across) = (grid.low, grid.step, grid.shape), grid.shape
+        if self._finds_steps:
+            self._by_lead.setdefault(frame.lead, (frame, []))[1].append(rows)
         for axis in np.flatnonzero(grid.step).tolist():
             if axis:
                 margin = np.ones(n_lines) @ weights.reshape(-1, n_lines, n_across)
@@ -114,16 +145,10 @@ class _Surveyor:
             self._margins.append((axis, rows, margin))
             totals = self._count_tails(axis, rows, margin, self._tail)
             self._edges[axis, rows] = margin[:, [0, -1, 1, -2]]
-            # For a normal the ratio is exp(-step^2 / variance) at every node, however coarse.
-            stride = 1 if axis else n_across
-            rises = values[:, stride:] / values[:, :-stride]
-            ratios, inner = rises[:, stride:] / rises[:, :-stride], weights[:, stride:-stride]
-            bends[0] = totals - (
-                weights[:, 0] + weights[:, -1] if axis else margin[:, 0] + margin[:, -1]
-            )
-            for row, falling_cap in enumerate((1.0, CLIFF), 1):
-                np.vecdot(np.minimum(ratios, falling_cap, out=ratios), inner, out=bends[row])
-            self._bends[axis, rows] = bends.T
+            if self._finds_steps:
+                ends = weights if axis else margin
+                self._bends[axis, rows, 0] = totals - (ends[:, 0] + ends[:, -1])
+                self._bends[axis, rows, 1:] = _ratio_sums(weights, values, 1 if axis else n_across)
 
     def _count_tails(self, axis: int, rows: Array, margin: Array, tails: Array | float) -> Array:
         """Returns each row's whole mass."""
@@ -181,12 +206,24 @@ class _Surveyor:
 
 
 def survey(
-    integrals: Iterable[Integral], structure: Structure, prior: Prior, frame: Frame, tail: float
+    integrals: Iterable[Integral],
+    structure: Structure,
+    prior: Prior,
+    frame: Frame,
+    tail: float,
+    finds_steps: bool,
 ) -> Survey:
-    """Of smoothed integrals. Where they overstate a unit's, its windows reach as much deeper."""
+    """Of smoothed integrals. Where they overstate a unit's, its windows reach as much deeper.
+
+    Unless it `finds_steps`, which takes half the time, the windows' steps are 0.
+    """
     problem, owners = structure.problem, structure.problem.hierarchy.unit_of_cell
-    by_unit = _Surveyor(problem.n_units, tail, structure.scales[frame.order], is_last=True)
-    by_cell = _Surveyor(problem.n_cells * problem.is_nested, tail, structure.scales, is_last=False)
+    by_unit = _Surveyor(
+        problem.n_units, tail, structure.scales[frame.order], finds_steps, is_last=True
+    )
+    by_cell = _Surveyor(
+        problem.n_cells * problem.is_nested, tail, structure.scales, finds_steps, is_last=False
+    )
     shares, chances = np.zeros(problem.n_units), np.zeros(problem.n_cells)
     for integral in integrals:
         own, normal = integral.units, integral.normal.frame
