@@ -68,10 +68,17 @@ def _too_rough(errors: Array, counts: Array, budget: float, cap: float) -> Array
         threshold /= 2
 
 
-def refine(integrator: Integrator, values: Array, unit_log_lik: Array | None = None) -> Settled:
+def refine(
+    integrator: Integrator,
+    values: Array,
+    unit_log_lik: Array | None = None,
+    *,
+    keep_finer: bool = False,
+) -> Settled:
     """Refine every unit once, and then those whose integrals still change.
 
-    `unit_log_lik` is what the integrator gives as it is, if that is known.
+    `unit_log_lik` is what the integrator gives as it is, if that is known. With `keep_finer`, even
+    the units that were accurate enough take the finer rule.
     """
     counts, units = integrator.problem.counts, np.arange(integrator.problem.n_units)
     log_lik = integrator.log_lik(values, units) if unit_log_lik is None else unit_log_lik.copy()
@@ -84,7 +91,7 @@ def refine(integrator: Integrator, values: Array, unit_log_lik: Array | None = N
         least = np.nan_to_num(np.abs(errors[units])) / np.where(has_room[units], FASTEST_FALL, 1)
         errors[units] = np.copysign(np.maximum(np.abs(change), least), change)
         rough = _too_rough(errors, counts, BUDGET * integrator.accuracy, integrator.unit_accuracy)
-        taken = units if integrator.keeps_finer else units[rough[units]]
+        taken = units if keep_finer or integrator.keeps_finer else units[rough[units]]
         if len(taken):
             integrator, own[taken] = integrator.taking(finer, taken), log_lik[taken]
         if not len(units := np.flatnonzero(rough & has_room)):

@@ -155,6 +155,11 @@ class Problem:
         return np.asarray((self.coordinate_of[:, None] == self.shared).any(axis=1))
 
     @cached_property
+    def shared_basis(self) -> Array:
+        """[coefficient of a shared coordinate, theta]"""
+        return np.asarray(self.basis[: len(self.acts_on_shared)][self.acts_on_shared])
+
+    @cached_property
     def is_intercept(self) -> Array:
         return np.asarray((self.loadings == 1).all(axis=0))
 

@@ -33,6 +33,10 @@ TOLERANCE, EXACT_TOLERANCE = 1e-5, 1e-10
 RIDGE_STEPS, RIDGE_GAIN = 8, 2e-3
 # A climb gives up after this many short steps that fail, and refines its rule at most this often.
 MOST_REFUSALS, MOST_ROUNDS = 4, 4
+# A shared coordinate drags cliffs across the nodes, so its curvature is far rougher than the
+# integral. Two rules must agree on it within this share, which is half that in a standard error.
+# Once they have differed, they must come closer, since two rough rules can agree by luck.
+STEADY, STEADY_AGAIN = 0.2, 0.08
 # Steps this short show that a rough rule's derivatives are too noisy to lead any further.
 CREEPING = 0.03
 # The curvature with which each cell past the problem's ceiling is pushed back.
@@ -97,6 +101,18 @@ def evaluate(problem: Problem, integrator: Integrator, theta: Array, anchor: Arr
     )
 
 
+def _curvatures_agree(
+    problem: Problem, rougher: Evaluation, finer: Evaluation, share: float
+) -> bool:
+    """Those of the shared coefficients' profiles, which give their standard errors."""
+    if not (is_finite(rougher) and is_finite(finer)):
+        return True
+    rows = problem.shared_basis
+    covariances = np.linalg.pinv(-np.stack([rougher.hessian, finer.hessian]), hermitian=True)
+    before, after = (rows**2).sum(axis=1) / ((rows @ covariances) * rows).sum(axis=2)
+    return not (abs(after - before) > share * abs(after) + FIRM).any()
+
+
 def step_metric(problem: Problem, theta: Array) -> Array:
     """A change in L counts by how much it changes the spread that there is.
 
@@ -126,7 +142,7 @@ class _Search:
 
     def __init__(self, problem: Problem, start: Array, rule: Settled | None, limit: int) -> None:
         self.problem, self.limit, self.on_ridge = problem, limit, False
-        self.is_rough, self.refusals, self.refined_at = True, 0, start
+        self.is_rough, self.refusals, self.refined_at, self.is_steady = True, 0, start, True
         # The accurate rule that the climb is on, if it is on one.
         self.rule = rule if rule and rule.integrator.serves(problem.values(start)) else None
         if self.rule:
@@ -160,8 +176,7 @@ class _Search:
         if self.rule or not self.is_rough:
             return bool(np.linalg.norm(step) > FAR)
         problem = self.problem
-        moves_tables = problem.basis[: len(problem.acts_on_shared)][problem.acts_on_shared].any(0)
-        if np.linalg.norm(step[moves_tables]) > FAR_IN_SHARED:
+        if np.linalg.norm(step[problem.shared_basis.any(axis=0)]) > FAR_IN_SHARED:
             return True
         far = FAR_IF_NESTED if problem.is_nested else FAR_IN_POPULATION
         return self._distance(anchor, theta) > far
@@ -209,13 +224,16 @@ class _Search:
         climber, here = self.climber, self.climber.here
         values, self.refined_at = self.problem.values(climber.theta), climber.theta
         wide = here.integrator.widened(values, here.unit_log_lik)
-        self.rule = refine(wide, values, here.unit_log_lik if wide is here.integrator else None)
+        known = here.unit_log_lik if wide is here.integrator else None
+        self.rule = refine(wide, values, known, keep_finer=not self.is_steady)
         if self.rule.integrator is not here.integrator:
             # The new rule must be evaluated anyway, so a step that the rough one trusts is free.
             theta = climber.theta = climber.theta + (best_step(here, FAR)[0] if here.is_firm else 0)
             climber.resume(evaluate(self.problem, self.rule.integrator, theta, theta))
         else:
             climber.here = replace(here, anchor=climber.theta)
+        share = STEADY if self.is_steady else STEADY_AGAIN
+        self.is_steady = _curvatures_agree(self.problem, here, climber.here, share)
         return self.rule
 
     def finish(self) -> Maximum:
@@ -232,7 +250,7 @@ class _Search:
     def _is_finished(self) -> bool:
         """Far from where a rule was refined, posteriors may have peaks that it does not hold."""
         is_near = self._distance(self.refined_at, self.climber.theta) < FAR_IN_POPULATION
-        return self._has_arrived() and (is_near or self.on_ridge)
+        return self._has_arrived() and ((is_near and self.is_steady) or self.on_ridge)
 
     def _has_arrived(self) -> bool:
         here = self.climber.here
