@@ -32,8 +32,10 @@ def dispersions(design: Design, sd: float) -> Guess:
     return {name: (value, DISPERSION_SPREAD) for name, value in starts}
 
 
-def _cell_means(design: Design, values: Array) -> Array:
-    return np.bincount(design.cells.of_row, values) / np.bincount(design.cells.of_row)
+def _cell_means(design: Design, *columns: Array) -> list[Array]:
+    cells = design.cells.of_row.astype(np.intp)
+    sizes = np.bincount(cells)
+    return [np.bincount(cells, column) / sizes for column in columns]
 
 
 def within_cells(total: float, between: float, explained: float, is_choice: bool) -> float:
@@ -47,9 +49,9 @@ def choice_guess(design: Design) -> tuple[Guess, Array]:
     response, types = design.response, design.types
     assert response.curve is not None
     by_row = log_rates(response, types)[design.type_of_row]
-    centres = _cell_means(design, by_row)
-    widths = np.sqrt(np.maximum(_cell_means(design, by_row**2) - centres**2, 0.0))
-    waits, shares = design.as_gains, _cell_means(design, design.as_gains)
+    waits = design.as_gains
+    centres, squares, shares = _cell_means(design, by_row, by_row**2, waits)
+    widths = np.sqrt(np.maximum(squares - centres**2, 0.0))
     crude = centres + np.sqrt(3) * widths * (1 - 2 * shares)
     covariance = np.mean((by_row - by_row.mean()) * waits)
     slope = covariance / max(by_row.var(), 1e-12)
@@ -75,18 +77,19 @@ def _log_delays(design: Design) -> Array:
 
 def cell_shapes(design: Design) -> tuple[Array, Array]:
     """Each cell's log s, from how its points' logits fall with log delay, and a weight for it."""
-    logs, means = _log_delays(design), _cell_means(design, design.outcome).clip(0.02, 0.98)
-    logs -= _cell_means(design, logs)[design.cells.of_row]
-    falls = -_cell_means(design, logs * _logit(design.outcome))
-    slopes = falls / np.maximum(_cell_means(design, logs**2), 1e-9)
+    logs = _log_delays(design)
+    means, centres = _cell_means(design, design.outcome, logs)
+    logs -= centres[design.cells.of_row]
+    rises, squares = _cell_means(design, logs * _logit(design.outcome), logs**2)
+    slopes, means = -rises / np.maximum(squares, 1e-9), means.clip(0.02, 0.98)
     return np.log(np.clip(slopes, *SHAPES)), (means * (1 - means)) ** 2
 
 
 def value_guess(design: Design) -> tuple[Guess, Array]:
     """Give each person the hyperbola that passes through the middle of their points."""
     delays, values = design.columns[design.data.cost], design.outcome
-    means = _cell_means(design, values)
-    crude = -1.3 * _logit(means) - _cell_means(design, _log_delays(design))
+    means, centres = _cell_means(design, values, _log_delays(design))
+    crude = -1.3 * _logit(means) - centres
     is_flat = not design.response.has_rate
     fitted = (
         means[design.cells.of_row]

@@ -165,7 +165,7 @@ def _robust_cell(sums: Sequence[Value], n: Array, scale: Value, _: Value, df: Va
     spread, prior = df * (scale * scale), df * 0.5
     half = prior + n / 2
     constant = log_gamma(half) - log_gamma(prior) + prior * log(spread) - n / 2 * np.log(np.pi)
-    return constant + sums[0] + -half * log(spread + sums[1])
+    return constant + sums[0] - half * log(spread + sums[1])
 
 
 def _robust_sd(mean: Array, scale: Array, floor: Array, _: Array) -> Array:

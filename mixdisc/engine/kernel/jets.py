@@ -57,6 +57,10 @@ def _summed(left: dict[Key, Value], right: dict[Key, Value]) -> dict[Key, Value]
     return left | {key: left[key] + part if key in left else part for key, part in right.items()}
 
 
+def _less(left: dict[Key, Value], right: dict[Key, Value]) -> dict[Key, Value]:
+    return left | {key: left[key] - part if key in left else -part for key, part in right.items()}
+
+
 class Jet:
     """A value with its derivatives by numbered inputs; `second` holds pairs with i <= j."""
 
@@ -101,7 +105,9 @@ class Jet:
         return self * -1.0
 
     def __sub__(self, other: Value) -> Value:
-        return self + -other
+        other = other if isinstance(other, Jet) else Jet(other, {}, {})
+        first, second = _less(self.first, other.first), _less(self.second, other.second)
+        return Jet(self.value - other.value, first, second)
 
     def __rsub__(self, other: Value) -> Value:
         return -self + other
@@ -118,7 +124,7 @@ class Jet:
 
 def exp(x: Value) -> Value:
     if not isinstance(x, Jet):
-        return np.exp(np.minimum(x, MAX_EXPONENT))
+        return np.exp(capped(x, MAX_EXPONENT))
     value = exp(x.value)
     return x.chain(value, value, value)
 
@@ -147,8 +153,8 @@ def cosh(x: Value) -> Value:
 def softplus(x: Value, *, relative: bool = False) -> Value:
     """log(1 + exp(x)), to 1e-16; `relative` keeps the digits of tiny results too, more slowly."""
     plain = x.value if isinstance(x, Jet) else x
-    odds = np.asarray(np.minimum(plain, 250.0))
-    np.exp(np.maximum(odds, -250.0, out=odds), out=odds)
+    odds = np.asarray(np.clip(plain, -250.0, 250.0))
+    np.exp(odds, out=odds)
     total = np.asarray(1.0 + odds)
     value = np.asarray(np.log1p(odds) if relative else np.log(total))
     np.maximum(value, plain, out=value)
@@ -181,7 +187,7 @@ def above_hinge(x: Value, gain: Value) -> Value:
     """
     plain = x.value if isinstance(x, Jet) else x
     signs = np.where(plain > 0, -1.0, 1.0)
-    falling = np.maximum(plain * signs, -LARGEST_FACTOR)
+    falling = np.clip(plain * signs, -LARGEST_FACTOR, 0.0)
     if isinstance(x, Jet):
         signs *= falling > -LARGEST_FACTOR
         falling = Jet(falling, _bounded(x.first, signs), _bounded(x.second, signs))
@@ -202,8 +208,9 @@ def above_hinge(x: Value, gain: Value) -> Value:
 def capped(x: Value, limit: float) -> Value:
     """At most `limit`. The derivatives are kept, so that a search out there is led back."""
     if isinstance(x, Jet):
-        return Jet(np.minimum(x.value, limit), x.first, x.second)
-    return np.minimum(x, limit)
+        return Jet(capped(x.value, limit), x.first, x.second)
+    # With two bounds, NumPy takes a third of the time that `minimum` does.
+    return x.clip(-np.inf, limit) if np.size(x) >= 10 * LARGE else np.minimum(x, limit)
 
 
 def expit(x: Value) -> Value:

@@ -210,11 +210,14 @@ class _Search:
 
     def approach(self) -> float:
         """Get near a maximum cheaply. Returns the log-likelihood there, roughly."""
-        self.climb(lambda _: self.accuracy, self.accuracy)
+        self.climb(self._roughly, self.accuracy)
         self.is_rough = False
         if self.climber.radius >= CREEPING:
             self.climb(lambda here: self.accuracy / (1 if here.is_firm else 10), self.accuracy)
         return self.climber.here.value
+
+    def _roughly(self, _: Evaluation) -> float:
+        return self.accuracy
 
     def _tolerance(self, here: Evaluation) -> float:
         return EXACT_TOLERANCE if self.is_exact else here.sure_gain(TOLERANCE)
@@ -238,9 +241,11 @@ class _Search:
 
     def finish(self) -> Maximum:
         climber = self.climber
-        for _ in range(MOST_ROUNDS):
+        for rounds_left in reversed(range(MOST_ROUNDS)):
             rule = self.rule if self.rule and self._is_accurate() else self._refine()
-            self.climb(self._tolerance, max(rule.error, 1e-7))
+            # A rule that is to be refined again needs only a climb to near its top.
+            tolerance = self._tolerance if self.is_steady or not rounds_left else self._roughly
+            self.climb(tolerance, max(rule.error, 1e-7))
             is_spent = climber.evaluations >= self.limit or not is_finite(climber.here)
             if is_spent or (self._is_accurate() and (self.is_exact or self._is_finished())):
                 break

@@ -117,6 +117,19 @@ def _cost_of(bounds: Array, loads: Array, cost: Cost, most: int) -> Array:
     return np.asarray(cost(loads, size) * np.where(excess > 1, PENALTY * excess, 1.0))
 
 
+def _least_on_each_side(ordered: Array, sizes: Array) -> Array:
+    """[bound, side, order, cut]: of bounds [bound, order, row], before each cut and after it."""
+    n_orders, n_rows = ordered.shape[1:]
+    starts = np.zeros((n_orders, 1 + sizes.shape[1]), dtype=np.intp)
+    starts[:, 1:] = np.minimum(sizes, n_rows - 1)
+    starts = (starts + n_rows * np.arange(n_orders)[:, None]).ravel()
+    between = np.minimum.reduceat(ordered.reshape(len(ordered), -1), starts, axis=1)
+    between[:, :-1][:, starts[1:] == starts[:-1]] = np.inf
+    between = between.reshape(len(ordered), n_orders, -1)
+    before = np.minimum.accumulate(between[..., :-1], axis=2)
+    return np.stack([before, np.minimum.accumulate(between[..., :0:-1], axis=2)[..., ::-1]], axis=1)
+
+
 def clusters(windows: Windows, loads: Array, cost: Cost, most: int) -> Iterator[Array]:
     """Groups of rows, cut in two by a bound of their windows for as long as that saves work."""
     bounds = np.vstack([windows.low.T, -windows.high.T, np.maximum(windows.step.T, 1e-300)])
@@ -136,15 +149,14 @@ def clusters(windows: Windows, loads: Array, cost: Cost, most: int) -> Iterator[
         if len(rows) == 1 or whole < worth_cutting:
             yield rows
             continue
-        orders = rows[keys[:, rows].argsort(axis=1)]
+        orders = rows[keys.take(rows, axis=1).argsort(axis=1)]
         ordered = keys[by_bound, orders]
         tried = ordered[:, :: 1 + len(rows) // MOST_CUTS]
         sizes = ordered.ravel().searchsorted(tried, "right") - len(rows) * by_bound
-        # [side, bound, cut]: the rows before each cut, and those after it.
-        sides, lasts = np.stack([orders, orders[:, ::-1]]), np.stack([sizes, len(rows) - sizes]) - 1
-        picked = (slice(None), [[[0]], [[1]]], by_bound, lasts)
-        within = np.minimum.accumulate(bounds[:, sides], axis=3)[picked]
-        by_side = _cost_of(within, loads[:, sides].cumsum(axis=3)[picked], cost, most)
+        running = loads.take(orders, axis=1).cumsum(axis=2)
+        before = running[:, by_bound, sizes - 1]
+        within = _least_on_each_side(bounds.take(orders, axis=1), sizes)
+        by_side = _cost_of(within, np.stack([before, running[..., -1:] - before], 1), cost, most)
         costs = np.where(sizes < len(rows), by_side[0] + by_side[1], np.inf)
         bound, cut = divmod(int(np.argmax(costs < costs.min() * (1 + 1e-9))), costs.shape[1])
         if costs[bound, cut] < whole:

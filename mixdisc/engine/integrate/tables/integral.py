@@ -121,12 +121,13 @@ class Integral:
                 blur.along(halfway[:, 0, order], fields[:, :N_FIRST][:, own])
             if n_shared:
                 blur.along(halfway[:, 1:, 0], fields[:, N_FIRST : N_FIRST + n_shared, None])
-            np.add(np.maximum(fields[:, 0], LEAST), self.careless[span, None], out=self.mixed[span])
+            mixed = fields[:, 0].clip(LEAST, np.inf, out=self.mixed[span])
+            mixed += self.careless[span, None]
             if degree:
                 if self.classes:
                     slopes = self.careless[span] * self.classes.by_root[part.panel.cells]
                     fields[:, -1] = slopes[:, None]
-                fields[:, 1:] *= _inverse(self.mixed[span])[:, None]
+                fields[:, 1:] *= _inverse(mixed)[:, None]
                 self.ratios[self.rows[span], self.places[span]] = fields[:, 1:]
             self.parts[number] = replace(part, blur=blur, halfway=halfway if degree else None)
         return tops
@@ -148,7 +149,7 @@ class Integral:
         peaks = logs.max(axis=1)
         logs -= peaks[:, None]
         # In double precision, since the careless part is taken off again.
-        np.exp(np.maximum(logs, DEEPEST, out=logs), out=logs)
+        np.exp(logs.clip(DEEPEST, 0.0, out=logs), out=logs)
         return logs, peaks + np.bincount(self.rows, tops)
 
     @cached_property

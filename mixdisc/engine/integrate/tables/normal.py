@@ -79,7 +79,7 @@ def weights(
         squares, powers = some * some, np.empty((n_powers, len(some)))
         # In single precision, the order of the people would show in the estimates' sixth digit.
         np.multiply(squares, -0.5, out=powers[0])
-        np.exp(np.maximum(powers[0], DEEPEST, out=powers[0]), out=powers[0])
+        np.exp(powers[0].clip(DEEPEST, 0.0, out=powers[0]), out=powers[0])
         for power in range(1, n_powers):
             np.multiply(powers[power - 1], squares, out=powers[power])
         combine, own = (

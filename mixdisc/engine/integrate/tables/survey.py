@@ -13,6 +13,7 @@ from mixdisc.engine.integrate.tables.grids import Grid, Windows
 from mixdisc.engine.integrate.tables.integral import Integral
 from mixdisc.engine.integrate.tables.normal import LEAST_SD, Frame
 from mixdisc.engine.integrate.tables.structure import Prior, Structure
+from mixdisc.engine.kernel.trials import BLOCK
 
 # The trapezoid rule errs by 2 exp(-2 pi^2 / RESOLVING^2) on a normal, with this step in its SDs.
 RESOLVING = 1.3
@@ -98,10 +99,15 @@ def _ratio_sums(weights: Array, values: Array, stride: int) -> Array:
 
     For a normal that ratio is exp(-step^2 / variance) at every node, however coarse.
     """
-    rises, sums = values[:, stride:] / values[:, :-stride], np.empty((2, len(values)))
-    ratios, inner = rises[:, stride:] / rises[:, :-stride], weights[:, stride:-stride]
-    for own, cap in zip(sums, (1.0, CLIFF), strict=True):
-        np.vecdot(np.minimum(ratios, cap, out=ratios), inner, out=own)
+    sums, run = np.empty((2, len(values))), max(BLOCK // values.shape[1], 1)
+    for rows in (slice(start, start + run) for start in range(0, len(values), run)):
+        # Rows are quicker laid end to end, and the ratios where two meet are never read.
+        flat, ratios = values[rows].ravel(), np.empty(values[rows].shape)
+        rises, own = flat[stride:] / flat[:-stride], ratios.ravel()[stride:-stride]
+        np.divide(rises[stride:], rises[:-stride], out=own)
+        for total, cap in zip(sums[:, rows], (1.0, CLIFF), strict=True):
+            own.clip(0.0, cap, out=own)
+            np.vecdot(ratios[:, stride:-stride], weights[rows, stride:-stride], out=total)
     return sums.T
 
 
