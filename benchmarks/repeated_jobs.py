@@ -25,6 +25,8 @@ from studies_on_disk import real_study, repeated_study
 
 Data = md.ChoiceData | md.IndifferenceData
 SHARED = Path(os.environ.get("MIXDISC_SHARED", ""))
+# A job is repeated for this long, since a few runs of some milliseconds vary by a third.
+ENOUGH_SECONDS = 3.0
 MEANS = {"log_k": -4.6, "log_sensitivity": 2.0}
 SDS = {"log_k": 1.4, "log_sensitivity": 0.7}
 CELL_SDS = {"log_k | subject:session": 0.5, "log_sensitivity | subject:session": 0.2}
@@ -118,7 +120,8 @@ if __name__ == "__main__":
     # A first use loads libraries, which the peers' times leave out too.
     JOBS["analyze"](questionnaires(60))()
     times = [seconds(job(data), 1)]
-    times += [seconds(job(data), 1) for _ in range(2 * (times[0] < 2))]
+    while sum(times) < ENOUGH_SECONDS:
+        times.append(seconds(job(data), 1))
     # Unlike getrusage's peak, this one does not start from the parent process's.
     peak = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text(encoding="ascii"))
     print(min(times), int(peak[0]) / 1024)

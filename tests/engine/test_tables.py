@@ -96,6 +96,26 @@ def test_grids_on_a_slant_give_what_fine_upright_ones_do(formulas, study):
         assert found == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
+@pytest.mark.parametrize(("n_subjects", "sessions", "seed"), [(150, "", 5), (60, "ab", 5)])
+def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, sessions, seed):
+    means = {"log_k": -5, "log_sensitivity": 2.8, "log_s": -0.3}
+    sds, formulas = {"log_k": 2, "log_sensitivity": 0.9}, []
+    if sessions:
+        formulas = ["log_k ~ 1 + (1 | subject/session)"]
+        sds |= {"log_k | subject:session": 0.6, "log_sensitivity | subject:session": 0.3}
+    model = md.Model("modified_rachlin", *formulas)
+    design = {"conditions": {"session": list(sessions)}} if sessions else {}
+    stated = {"coefficients": means, "sd": sds, "correlation": -0.6, "seed": seed}
+    fit = md.fit(model, md.simulate(model, "mcq27", n_subjects=n_subjects, **stated, **design))
+    rule, values, basis = fit.estimate.integrator, fit.estimate.values, fit.design.problem.basis
+    with np.errstate(all="ignore"):
+        for _ in range(2):
+            rule = rule.refined(values, np.arange(rule.problem.n_units))[0]
+        hessian = basis.T @ rule.derivatives(values).hessian @ basis
+    expected = np.sqrt(np.diag(basis @ np.linalg.inv(-hessian) @ basis.T))[:3]
+    assert np.sqrt(np.diag(fit.covariance))[:3] == pytest.approx(expected, rel=0.03)
+
+
 def test_tables_are_not_carried_to_data_whose_terms_are_centred_elsewhere():
     problem, values = at_the_start(md.Model("logistic"), choices())
     rule, everyone = settle(problem, values), np.arange(problem.n_units)

@@ -12,6 +12,7 @@ from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.interface import Integrator
 from mixdisc.engine.integrate.settling import Settled, refine, rough_rule
 from mixdisc.engine.kernel.problem import Problem
+from mixdisc.engine.optimise.steadiness import is_steady
 from mixdisc.engine.optimise.trust_region import Climber, best_step, is_finite
 
 MAX_EVALUATIONS = 300
@@ -33,10 +34,6 @@ TOLERANCE, EXACT_TOLERANCE = 1e-5, 1e-10
 RIDGE_STEPS, RIDGE_GAIN = 8, 2e-3
 # A climb gives up after this many short steps that fail, and refines its rule at most this often.
 MOST_REFUSALS, MOST_ROUNDS = 4, 4
-# A shared coordinate drags cliffs across the nodes, so its curvature is far rougher than the
-# integral. Two rules must agree on it within this share, which is half that in a standard error.
-# Once they have differed, they must come closer, since two rough rules can agree by luck.
-STEADY, STEADY_AGAIN = 0.2, 0.08
 # Steps this short show that a rough rule's derivatives are too noisy to lead any further.
 CREEPING = 0.03
 # The curvature with which each cell past the problem's ceiling is pushed back.
@@ -99,18 +96,6 @@ def evaluate(problem: Problem, integrator: Integrator, theta: Array, anchor: Arr
     return Evaluation(
         value, gradient, hessian, found.unit_log_lik, found.scores, integrator, anchor
     )
-
-
-def _curvatures_agree(
-    problem: Problem, rougher: Evaluation, finer: Evaluation, share: float
-) -> bool:
-    """Those of the shared coefficients' profiles, which give their standard errors."""
-    if not (is_finite(rougher) and is_finite(finer)):
-        return True
-    rows = problem.shared_basis
-    covariances = np.linalg.pinv(-np.stack([rougher.hessian, finer.hessian]), hermitian=True)
-    before, after = (rows**2).sum(axis=1) / ((rows @ covariances) * rows).sum(axis=2)
-    return not (abs(after - before) > share * abs(after) + FIRM).any()
 
 
 def step_metric(problem: Problem, theta: Array) -> Array:
@@ -228,15 +213,16 @@ class _Search:
         values, self.refined_at = self.problem.values(climber.theta), climber.theta
         wide = here.integrator.widened(values, here.unit_log_lik)
         known = here.unit_log_lik if wide is here.integrator else None
-        self.rule = refine(wide, values, known, keep_finer=not self.is_steady)
+        is_whole = wide.keeps_finer or not self.is_steady
+        self.rule = refine(wide, values, known, keep_finer=is_whole)
         if self.rule.integrator is not here.integrator:
             # The new rule must be evaluated anyway, so a step that the rough one trusts is free.
             theta = climber.theta = climber.theta + (best_step(here, FAR)[0] if here.is_firm else 0)
             climber.resume(evaluate(self.problem, self.rule.integrator, theta, theta))
         else:
             climber.here = replace(here, anchor=climber.theta)
-        share = STEADY if self.is_steady else STEADY_AGAIN
-        self.is_steady = _curvatures_agree(self.problem, here, climber.here, share)
+        unseen = 0.0 if is_whole else self.rule.error
+        self.is_steady = is_steady(self.problem, here, climber.here, unseen, not self.is_steady)
         return self.rule
 
     def finish(self) -> Maximum:
