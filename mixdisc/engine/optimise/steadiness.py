@@ -14,7 +14,7 @@ from mixdisc.engine.optimise.trust_region import Quadratic, is_finite
 
 # Two rules must agree on a curvature within this share, which is half as much in a standard error.
 # After a doubt they must come closer, since two rough rules can agree by luck.
-SHARE, SHARE_AFTER_DOUBT = 0.2, 0.08
+SHARE, SHARE_AFTER_DOUBT = 0.1, 0.06
 # A smaller difference is none: such a curvature gives an error of two notable changes.
 NEGLIGIBLE = 0.25
 # The ripple's curvature is at most about this many times the rule's error.
