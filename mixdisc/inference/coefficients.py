@@ -13,6 +13,7 @@ from mixdisc.fitting.sandwich import by_scores
 from mixdisc.models.design.design import Design
 from mixdisc.models.design.layout import variables_of
 from mixdisc.models.design.rows import trial_columns
+from mixdisc.models.parameters import SHAPE
 
 # From this many people on, the small-sample correction is too slight to need easing.
 FEW_PEOPLE = 30
@@ -148,8 +149,12 @@ def wald_table(
 
 
 def on_ridge(estimate: Estimate) -> tuple[str, ...]:
-    """Parameters whose errors would look small only because a flat direction is held fixed."""
-    return estimate.diagnostics.at_limit if estimate.diagnostics.unbounded else ()
+    """Parameters at a limit whose errors mean nothing.
+
+    A flat direction is held fixed, or a shape's ridge is too level for its curvature to be known.
+    """
+    at_limit = estimate.diagnostics.at_limit
+    return at_limit if estimate.diagnostics.unbounded or SHAPE in at_limit else ()
 
 
 def wald_coefficients(estimate: Estimate, level: float, df: str) -> pd.DataFrame:
