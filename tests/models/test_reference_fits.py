@@ -86,6 +86,8 @@ def test_hyperboloid_on_the_mcq_runs_to_a_limit(shared):
     assert fit.log_lik >= -2604.3
     assert fit.at_limit
     assert "limit" in str(fit)
+    errors = fit.tidy().set_index("term")["std_error"]
+    assert errors.index[errors.isna()].tolist() == ["log_k", "log_s"]
     assert np.isfinite(fit.subjects()[["estimate", "std_error"]]).all(axis=None)
 
 
