@@ -1,12 +1,14 @@
 """Fits of real studies, against results computed by other means."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from independent import by_cells, dense_log_lik
 from scipy import stats
-from studies_on_disk import CAREGIVER_DELAYS, real_study
+from studies_on_disk import CAREGIVER_DELAYS, real_study, repeated_study
 
 import mixdisc as md
 
@@ -97,6 +99,22 @@ def test_a_peak_that_rises_as_the_population_widens_is_found(shared):
     assert fit.converged
     assert fit.log_lik > -1091.1
     assert fit.log_lik == pytest.approx(dense_log_lik(fit, step=(0.005, 0.2)), abs=0.05)
+
+
+def test_a_climb_that_stalls_on_a_ripple_goes_on_with_a_finer_rule(shared):
+    # With these people's sessions swapped at random, the likelihood has a level ridge.
+    rng = np.random.default_rng(np.random.SeedSequence(20007, spawn_key=(776,)))
+    study = repeated_study(shared, "kable_delay.tsv.gz")
+    ids = rng.choice(study.frame["subject"].cat.categories, 20, replace=False)
+    few = study.subset(study.frame["subject"].isin(ids))
+    session, person = few.frame["session"], few.frame["subject"].cat.codes
+    codes = session.cat.codes ^ rng.integers(2, size=20)[person]
+    swapped = pd.Categorical.from_codes(codes, dtype=session.dtype)
+    data = replace(few, frame=few.frame.assign(session=swapped))
+    (model,) = md.candidates(data, curves="hyperbolic", magnitude=False)
+    fit = md.fit(model, data)
+    assert fit.converged
+    assert fit.log_lik == pytest.approx(-1115.657, abs=0.05)
 
 
 def test_four_random_effects(shared):

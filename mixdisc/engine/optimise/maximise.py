@@ -235,6 +235,8 @@ class _Search:
             is_spent = climber.evaluations >= self.limit or not is_finite(climber.here)
             if is_spent or (self._is_accurate() and (self.is_exact or self._is_finished())):
                 break
+            # A climb that stalls may be on a ripple, which only a wholly finer rule removes.
+            self.is_steady &= self.refusals < MOST_REFUSALS or self._has_arrived()
             self.rule = None
         return self._maximum(rule)
 
