@@ -7,16 +7,14 @@ is expanded to second order around it, at each draw's own means and covariance.
 from __future__ import annotations
 
 from itertools import combinations_with_replacement
-from math import factorial
 
 import numpy as np
-from numpy.polynomial import hermite_e
 
 from mixdisc.engine.arrays import Array, distinct_rows, members, stacked
 from mixdisc.engine.integrate.tables.grids import Grid, exp_in_place
 from mixdisc.engine.integrate.tables.integrator import Tables
 from mixdisc.engine.integrate.tables.likelihoods import table_of
-from mixdisc.engine.integrate.tables.normal import LEAST_SD, N_TERMS, STEEPEST
+from mixdisc.engine.integrate.tables.normal import LEAST_SD, N_TERMS, STEEPEST, hermite_series
 from mixdisc.engine.kernel.problem import Problem
 
 # The numbers in one batch of weights: enough for a quick product, and few enough for the cache.
@@ -25,13 +23,6 @@ BATCH = 60_000
 MOST_SUMS = 400_000
 # A draw in which anyone's second-order term is larger than this is too far from the anchor.
 MOST_BEND = 0.3
-# [term, power of the squared distance]: the series that narrows a normal, as in `normal.weights`.
-_SERIES = np.array(
-    [
-        np.pad(hermite_e.herme2poly([0] * 2 * j + [1])[::2], (0, N_TERMS - j)) / factorial(j)
-        for j in range(N_TERMS + 1)
-    ]
-)
 
 
 def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple[Array, Array]:
@@ -42,7 +33,8 @@ def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple
     series = None
     if (sds <= LEAST_SD * step).any():
         excess = np.minimum(variances / sds**2 - 1, 0.0)[:, None] / 2
-        powers = (excess ** np.arange(N_TERMS + 1) @ _SERIES).T[..., None, None]
+        terms = excess ** np.arange(N_TERMS + 1)
+        powers = (hermite_series(0, N_TERMS)[0] @ terms.T)[..., None, None]
         series = powers[-1] * exponents
         for power in powers[-2:0:-1]:
             series += power

@@ -114,9 +114,8 @@ class Problem:
     has_ridges: bool = False  # curved ones, along the last random coordinate
     slant: Slant | None = None
     has_cliffs: bool = False  # near-vertical ones, across the first random coordinate
-    spread_like: int | None = (
-        None  # a shared coordinate that acts through its square, as an SD does
-    )
+    # A shared coordinate that acts through its square, as an SD does.
+    spread_like: int | None = None
 
     @property
     def n_units(self) -> int:

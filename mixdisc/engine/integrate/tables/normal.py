@@ -42,7 +42,7 @@ PRODUCTS = np.array([[_NUMBERS[tuple(a + b)] for b in ORDERS[:N_FIRST]] for a in
 
 
 @cache
-def _series(degree: int, n_terms: int) -> Array:
+def hermite_series(degree: int, n_terms: int) -> Array:
     """[order, power, term]: each term's Hermite polynomial, in powers of the square.
 
     Those of odd orders lack one more factor of the distance.
@@ -69,7 +69,7 @@ def weights(
     sd = max(sqrt(variance), LEAST_SD * float(step))
     n_terms = 0 if smoothed or sd > LEAST_SD * step else N_TERMS
     excess, scale = (variance / sd**2 - 1) / 2, step / sqrt(2 * np.pi) / sd
-    coefficients = _series(degree, n_terms) @ [scale * excess**j for j in range(n_terms + 1)]
+    coefficients = hermite_series(degree, n_terms) @ [scale * excess**j for j in range(n_terms + 1)]
     coefficients *= [[sd**-order] for order in range(degree + 1)]
     gaps = nodes / sd - means / sd
     distances, n_powers = gaps.ravel(), coefficients.shape[1]
