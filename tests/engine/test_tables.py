@@ -6,12 +6,14 @@ import independent as ind
 import numpy as np
 import pandas as pd
 import pytest
+from studies_on_disk import repeated_study
 
 import mixdisc as md
 from mixdisc.engine.integrate.settling import carried, settle
 from mixdisc.engine.integrate.summaries import summarise
 from mixdisc.engine.integrate.tables.grids import DEEPEST, exp_in_place
 from mixdisc.fitting.starts import starting_values
+from mixdisc.inference.pinning import CoefficientPin, Top
 from mixdisc.models.design.design import Design
 
 CHOOSERS = ({"log_k": -5, "log_sensitivity": 2.3}, {"log_k": 1.5, "log_sensitivity": 0.7}, -0.6)
@@ -96,9 +98,8 @@ def test_grids_on_a_slant_give_what_fine_upright_ones_do(formulas, study):
         assert found == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
-@pytest.mark.parametrize(("n_subjects", "sessions", "seed"), [(150, "", 5), (60, "ab", 5)])
-def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, sessions, seed):
-    means = {"log_k": -5, "log_sensitivity": 2.8, "log_s": -0.3}
+def with_shared_exponent(n_subjects, sessions, sensitivity, seed):
+    means = {"log_k": -5, "log_sensitivity": sensitivity, "log_s": -0.3}
     sds, formulas = {"log_k": 2, "log_sensitivity": 0.9}, []
     if sessions:
         formulas = ["log_k ~ 1 + (1 | subject/session)"]
@@ -106,7 +107,12 @@ def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, session
     model = md.Model("modified_rachlin", *formulas)
     design = {"conditions": {"session": list(sessions)}} if sessions else {}
     stated = {"coefficients": means, "sd": sds, "correlation": -0.6, "seed": seed}
-    fit = md.fit(model, md.simulate(model, "mcq27", n_subjects=n_subjects, **stated, **design))
+    return md.fit(model, md.simulate(model, "mcq27", n_subjects=n_subjects, **stated, **design))
+
+
+@pytest.mark.parametrize(("n_subjects", "sessions", "seed"), [(150, "", 5), (60, "ab", 5)])
+def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, sessions, seed):
+    fit = with_shared_exponent(n_subjects, sessions, 2.8, seed)
     rule, values, basis = fit.estimate.integrator, fit.estimate.values, fit.design.problem.basis
     with np.errstate(all="ignore"):
         for _ in range(2):
@@ -114,6 +120,28 @@ def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, session
         hessian = basis.T @ rule.derivatives(values).hessian @ basis
     expected = np.sqrt(np.diag(basis @ np.linalg.inv(-hessian) @ basis.T))[:3]
     assert np.sqrt(np.diag(fit.covariance))[:3] == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("n_subjects", "seed"), [(30, 73), (60, 231)], ids=["rules never agree", "rules agree by luck"]
+)
+def test_a_shared_exponent_has_the_error_that_its_profile_shows(n_subjects, seed):
+    fit = with_shared_exponent(n_subjects, "ab", 3.5, seed)
+    pin = CoefficientPin(Top.of(fit.estimate), fit.estimate, 2)
+    fall = np.mean([pin.deviance(pin.best + step) for step in (-0.3, 0.3)])
+    assert np.sqrt(np.diag(fit.covariance))[2] == pytest.approx(0.3 / np.sqrt(fall), rel=0.05)
+
+
+def test_a_stride_leaves_smooth_curvatures_of_correlated_coefficients_as_they_are(shared):
+    study = repeated_study(shared, "kable_delay.tsv.gz")
+    frame = study.frame
+    few = study.subset((frame["subject"].cat.codes < 10) & (frame["session"] == "scan1"))
+    fit = md.fit(md.Model("modified_rachlin", magnitude=True), few)
+    basis = fit.design.problem.basis
+    with np.errstate(all="ignore"):
+        hessian = basis.T @ fit.estimate.integrator.derivatives(fit.estimate.values).hessian @ basis
+    expected = np.sqrt(np.diag(basis @ np.linalg.inv(-hessian) @ basis.T))[:4]
+    assert np.sqrt(np.diag(fit.covariance))[:4] == pytest.approx(expected, rel=0.03)
 
 
 def test_tables_are_not_carried_to_data_whose_terms_are_centred_elsewhere():

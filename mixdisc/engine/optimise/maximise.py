@@ -12,7 +12,7 @@ from mixdisc.engine.arrays import Array
 from mixdisc.engine.integrate.interface import Integrator
 from mixdisc.engine.integrate.settling import Settled, refine, rough_rule
 from mixdisc.engine.kernel.problem import Problem
-from mixdisc.engine.optimise.steadiness import is_steady
+from mixdisc.engine.optimise.steadiness import is_steady, without_ripple
 from mixdisc.engine.optimise.trust_region import Climber, best_step, is_finite
 
 MAX_EVALUATIONS = 300
@@ -222,7 +222,7 @@ class _Search:
         else:
             climber.here = replace(here, anchor=climber.theta)
         unseen = 0.0 if is_whole else self.rule.error
-        self.is_steady = is_steady(self.problem, here, climber.here, unseen, not self.is_steady)
+        self.is_steady = is_steady(self.problem, here, climber.here, unseen)
         return self.rule
 
     def finish(self) -> Maximum:
@@ -258,7 +258,7 @@ class _Search:
         top, theta, arrived = self.climber.here, self.climber.theta, self._has_arrived()
         by_unit = top.unit_log_lik + rule.corrections
         log_lik = float(self.problem.counts @ by_unit)
-        error = rule.error
+        error, hessian = rule.error, top.hessian
         if not is_finite(top):
             stop, log_lik = "the likelihood is not finite", -np.inf
         elif not arrived:
@@ -267,6 +267,7 @@ class _Search:
             stop = INACCURATE
         else:
             stop = "the likelihood levelled off along a ridge" if self.on_ridge else "a maximum"
+            hessian = without_ripple(self.problem, theta, top, self._evaluate, self.is_steady)
             # One last Newton step comes free.
             step, gain = top.newton
             if np.linalg.norm(step) < 2 * FAR:
@@ -275,7 +276,7 @@ class _Search:
                 by_unit += (log_lik - self.problem.counts @ by_unit) / self.problem.counts.sum()
         return Maximum(
             theta=theta,
-            hessian=top.hessian,
+            hessian=hessian,
             log_lik=log_lik,
             unit_log_lik=by_unit,
             integration_error=error,
