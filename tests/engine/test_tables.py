@@ -98,6 +98,18 @@ def test_grids_on_a_slant_give_what_fine_upright_ones_do(formulas, study):
         assert found == pytest.approx(expected, rel=0.01, abs=0.005)
 
 
+@pytest.mark.parametrize("change", [1e-4, -0.01, 0.07, 0.3])
+def test_the_nodes_of_a_units_grid_do_not_jump_when_its_frame_turns(change):
+    # A jump would turn the rule's error round, after its correction was measured.
+    problem, values = at_the_start(md.Model("hyperbolic", NESTED), choices("ab"))
+    for block in settle(problem, values).integrator.blocks:
+        old, new = block.grid, block.grid_in(replace(block.frame, slope=block.frame.slope + change))
+        sheared = old.low - [0, change * old.axes[0].mean()]
+        steps = (new.low - sheared) / old.step
+        assert new.step == pytest.approx(old.step)
+        assert steps == pytest.approx(np.round(steps), abs=1e-6)
+
+
 def with_shared_exponent(n_subjects, sessions, sensitivity, seed):
     means = {"log_k": -5, "log_sensitivity": sensitivity, "log_s": -0.3}
     sds, formulas = {"log_k": 2, "log_sensitivity": 0.9}, []

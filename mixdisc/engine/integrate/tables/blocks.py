@@ -65,8 +65,13 @@ class Block:
         corners = np.array(list(product(*zip(self.grid.low, self.grid.high, strict=True))))
         change = frame.shear[frame.order] @ np.linalg.inv(self.frame.shear[self.frame.order])
         corners = corners @ change.T
-        step = self.grid.step[self.frame.order][frame.order]
-        return Grid.spanning(corners.min(axis=0), corners.max(axis=0), step, MOST_UNIT_NODES)
+        own = np.array([self.grid.step, (self.grid.high - self.grid.low) / 2])
+        step, reach = own[:, self.frame.order][:, frame.order]
+        # It grows by whole steps on both sides. Nodes that jumped half a step would turn the rule's
+        # error round, and the correction that was measured for it would then double it.
+        reach += step * np.round((np.ptp(corners, axis=0) / 2 - reach) / np.maximum(step, 1e-300))
+        centre = corners.mean(axis=0)
+        return Grid.spanning(centre - reach, centre + reach, step, MOST_UNIT_NODES)
 
 
 def _pieces(rows: Array, size: float, most: float) -> list[Array]:
@@ -85,7 +90,8 @@ def _panels(structure: Structure, cells: Array, windows: Windows) -> Iterator[Pa
     most = MOST_BLURRED_NODES if is_nested else MOST_NODES
 
     by_term = REBUILDS if len(structure.shared) or structure.moves_tables else 1.0
-    by_cell, by_grid = CELL_COST + is_nested * BLUR_COST, is_nested * WEIGHTS_COST
+    by_cell = (CELL_COST + is_nested * BLUR_COST) * (2 + len(structure.shared))
+    by_grid = is_nested * WEIGHTS_COST
 
     def cost(loads: Array, nodes: Array) -> Array:
         n_cells, n_trials = loads
@@ -114,7 +120,7 @@ def blocks_for(
     most = MOST_IN_BLOCK * np.clip(n_kinds / MANY_KINDS, 1, 2)
 
     def cost(loads: Array, nodes: Array) -> Array:
-        return np.asarray(overhead + nodes * loads[0] * FIELD_COST)
+        return np.asarray(overhead + nodes * loads[0] * FIELD_COST * (2 + len(structure.shared)))
 
     def within_bounds(together: Array) -> Iterator[Block]:
         own = np.sort(together)
