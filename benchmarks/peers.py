@@ -94,13 +94,10 @@ def real_rows(shared: Path) -> Iterator[Row]:
     for name in ("caregiver indifference points.csv", "wan_age_income.xlsx"):
         data = real_study(shared, name)
         job = f"points, {data.n_subjects} real"
-        yield (
-            f"Hyperbolic {job}",
-            "nlme",
-            in_r(NLME, data, 5),
-            ours(md.Model("hyperbolic"), data),
-            5,
-        )
+        # Both are so quick that one slow spell of the machine could cover a whole turn.
+        turns = [(in_r(NLME, data, 10), ours(md.Model("hyperbolic"), data, 10)) for _ in range(5)]
+        theirs, own = map(min, zip(*turns, strict=True))
+        yield f"Hyperbolic {job}", "nlme", theirs, own, 5
         for curve in ("hyperboloid", "rachlin"):
             two_effects = ours(md.Model(curve), data, 2)
             yield f"{curve.capitalize()} {job}", "beezdiscounting*", baseline, two_effects, 10

@@ -22,6 +22,8 @@ from timing import in_r
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASED, RELEASED_COMMIT, GLMMTMB = "version 0.1.0", "4ad4e77", "glmmTMB's nested logistic fit"
+# A shared machine has slow spells of many seconds, so the two sides take turns.
+ROUNDS = 3
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
@@ -62,7 +64,7 @@ CASES = [
 
 
 @cache
-def measured(job: str, study: str, package: Path = ROOT) -> list[float]:
+def measured(job: str, study: str, turn: int, package: Path = ROOT) -> list[float]:
     """CPU seconds and peak megabytes, with the mixdisc in that folder."""
     command = [sys.executable, Path(__file__).with_name("repeated_jobs.py"), job, study]
     environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(package)}
@@ -71,19 +73,30 @@ def measured(job: str, study: str, package: Path = ROOT) -> list[float]:
 
 
 @cache
-def in_glmmtmb(study: str) -> float:
+def in_glmmtmb(study: str, turn: int) -> float:
     data = STUDIES[study]()
     fixed, cell = " * ".join(data.conditions), ":".join(["subject", *data.conditions])
     formula = f"choice ~ {fixed} * log_rate + (1 + log_rate | subject) + (1 + log_rate | {cell})"
     return in_r(f"glmmTMB::glmmTMB({formula}, d, binomial)", data, 1)
 
 
-def peers_seconds(case: Case, released: Path) -> float:
+def peers_seconds(case: Case, turn: int, released: Path) -> float:
     if case.peer == GLMMTMB:
-        return in_glmmtmb(case.study)
+        return in_glmmtmb(case.study, turn)
     if case.peer == RELEASED:
-        return measured(case.job, case.study, released)[0]
-    return measured(case.job, case.peer)[0] if case.peer else np.nan
+        return measured(case.job, case.study, turn, released)[0]
+    return measured(case.job, case.peer, turn)[0] if case.peer else np.nan
+
+
+def side_by_side(case: Case, released: Path) -> dict[str, float]:
+    """The least seconds of each side, and our highest peak."""
+    ours, megabytes, theirs = np.transpose(
+        [
+            [*measured(case.job, case.study, turn), peers_seconds(case, turn, released)]
+            for turn in range(ROUNDS if case.peer else 1)
+        ]
+    )
+    return {"theirs": theirs.min(), "ours": ours.min(), "megabytes": megabytes.max()}
 
 
 def main(words: list[str]) -> int:
@@ -93,9 +106,7 @@ def main(words: list[str]) -> int:
         subprocess.run(["tar", "-x"], input=archive, cwd=released, check=True)
         for case in CASES:
             if any(word in f"{case.job} {case.study}" for word in words or [""]):
-                ours, megabytes = measured(case.job, case.study)
-                theirs = peers_seconds(case, Path(released))
-                rows.append(vars(case) | {"theirs": theirs, "ours": ours, "megabytes": megabytes})
+                rows.append(vars(case) | side_by_side(case, Path(released)))
     table = pd.DataFrame(rows).eval("ratio = theirs / ours")
     missed = table.eval("ratio < target or megabytes > most_megabytes")
     shown = table[["job", "study", "peer", "theirs", "ours", "ratio", "target", "megabytes"]]
