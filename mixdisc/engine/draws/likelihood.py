@@ -57,6 +57,8 @@ DEEP_FALL, DEEP_IF_NARROW = 6.0, 3.5
 MUCH_WIDER = 0.3
 # Neither matters in a draw whose weight is this far under the mean, in logs.
 LIGHT = -4.0
+# One that would be this far under even without its fall is no part of a rim.
+WEIGHTLESS = -12.0
 # The error is measured at this many draws, chosen by their weights. After each failure it takes
 # that many more, so that trying again does not end in a pass by luck.
 N_MEASURED = 4
@@ -157,11 +159,14 @@ class Likelihoods:
             for row in rows:
                 self._redo(row)
             return
+        before = np.where(self._region_of[rows] > 0, self.log_lik[rows], np.nan)
         self._on_one_rule(rows)
         self._region_of[rows] = self._region_of.max() + 1
         is_served = np.isfinite(self.log_lik[rows])
-        if is_served.any():
-            self._unchecked.append(rows[is_served])
+        # As for a fit, two rules that agree have checked each other.
+        is_open = is_served & ~(np.abs(self.log_lik[rows] - before) < self._accuracy)
+        if is_open.any():
+            self._unchecked.append(rows[is_open])
         self._cut(rows[~is_served])
 
     @property
@@ -199,8 +204,10 @@ class Likelihoods:
     def _check_rims(self) -> None:
         while self._unchecked:
             rows = self._unchecked.pop()
-            spreads = self._spreads[rows]
-            doubted = self._doubted(rows, np.linalg.norm(spreads - spreads.mean(axis=0), axis=1), 1)
+            spreads = self._spreads[rows] - self._spreads[rows].mean(axis=0)
+            has_weight = (self._log_ratios + self._falls)[rows] > WEIGHTLESS
+            rows, distances = rows[has_weight], np.linalg.norm(spreads[has_weight], axis=1)
+            doubted = self._doubted(rows, distances, 1)
             # Such a draw may look light only because it is off by its whole fall.
             doubted |= ((self._falls > self._deep) & (self._log_ratios + self._falls > LIGHT))[rows]
             for strains, most in ((self._falls, STEEP_FALL), (self._widening, MUCH_WIDER)):

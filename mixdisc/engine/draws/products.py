@@ -6,6 +6,7 @@ is expanded to second order around it, at each draw's own means and covariance.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -18,23 +19,25 @@ from mixdisc.engine.integrate.tables.normal import LEAST_SD, N_TERMS, STEEPEST, 
 from mixdisc.engine.kernel.problem import Problem
 
 # The numbers in one batch of weights: enough for a quick product, and few enough for the cache.
-BATCH = 60_000
+BATCH, LEAST_IN_BATCH = 60_000, 8
 # The sums that are held at one time, which bounds memory.
 MOST_SUMS = 400_000
 # A draw in which anyone's second-order term is larger than this is too far from the anchor.
 MOST_BEND = 0.3
 
 
-def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple[Array, Array]:
-    """Weights [draw, line, node] for centres [draw, line], less a factor [draw] that comes too."""
+def _normal(terms: Array, lines: Array, variances: Array, step: float) -> tuple[Array, Array]:
+    """Weights [draw, node] on one axis, less a factor [draw] that comes too.
+
+    A node's distance from a draw's mean is linear: `lines` [draw, term] by `terms` [term, node].
+    """
     sds = np.maximum(np.sqrt(variances), LEAST_SD * step)
-    exponents = (nodes / sds[:, None])[:, None] - (centres / sds[:, None])[..., None]
+    exponents = (lines / sds[:, None]) @ terms
     np.square(exponents, out=exponents)
     series = None
     if (sds <= LEAST_SD * step).any():
         excess = np.minimum(variances / sds**2 - 1, 0.0)[:, None] / 2
-        terms = excess ** np.arange(N_TERMS + 1)
-        powers = (hermite_series(0, N_TERMS)[0] @ terms.T)[..., None, None]
+        powers = (hermite_series(0, N_TERMS)[0] @ (excess ** np.arange(N_TERMS + 1)).T)[..., None]
         series = powers[-1] * exponents
         for power in powers[-2:0:-1]:
             series += power
@@ -46,19 +49,32 @@ def _along(nodes: Array, centres: Array, variances: Array, step: float) -> tuple
     return weights, step / np.sqrt(2 * np.pi) / sds
 
 
-def _weights(grid: Grid, means: Array, covariances: Array, lead: int) -> Array:
-    """[draw, node], with the `lead` axis first: its own normal, times the other's given it."""
-    lines, first = grid.axes[lead], covariances[:, lead, lead]
-    along, factors = _along(lines, means[:, lead, None], first, grid.step[lead])
-    along = along[:, 0] * factors[:, None]
-    if not grid.step[other := 1 - lead]:
-        return np.asarray(along)
+def _weights(
+    grid: Grid, means: Array, covariances: Array, lead: int
+) -> Iterator[tuple[Array, Array]]:
+    """Batches of draws, with their weights: the `lead` axis's normal, times the other's given it.
+
+    The lead varies fastest among the nodes, since it usually has more of them.
+    """
+    other, first, ones = 1 - lead, covariances[:, lead, lead], np.ones(len(means))
     slopes = covariances[:, 0, 1] / np.maximum(first, 1e-300)
-    centres = means[:, other, None] + slopes[:, None] * (lines - means[:, lead, None])
     rest = np.maximum(covariances[:, other, other] - slopes * covariances[:, 0, 1], 0.0)
-    across, factors = _along(grid.axes[other], centres, rest, grid.step[other])
-    across *= (along * factors[:, None])[..., None]
-    return across.reshape(len(means), -1)
+    of_lead = np.column_stack([-means[:, lead], ones])
+    of_other = np.column_stack([slopes * means[:, lead] - means[:, other], -slopes, ones])
+    nodes = np.meshgrid(grid.axes[lead], grid.axes[other])
+    terms = np.reshape([np.ones_like(nodes[0]), *nodes], (3, -1))
+    along, factors = _normal(terms[:2, : grid.shape[lead]], of_lead, first, grid.step[lead])
+    along *= factors[:, None]
+    # Narrow normals take more work, so they share their batches.
+    order, size = np.argsort(rest), max(BATCH // grid.size, LEAST_IN_BATCH)
+    for some in (order[start : start + size] for start in range(0, len(order), size)):
+        if not grid.step[other]:
+            yield some, along[some]
+            continue
+        across, factors = _normal(terms, of_other[some], rest[some], grid.step[other])
+        by_line = across.reshape(len(some), grid.shape[other], -1)
+        by_line *= (along[some] * factors[:, None])[:, None]
+        yield some, across
 
 
 def _sums(tables: Array, grid: Grid, means: Array, covariances: Array) -> Array:
@@ -66,15 +82,13 @@ def _sums(tables: Array, grid: Grid, means: Array, covariances: Array) -> Array:
     first, second = covariances[:, 0, 0], covariances[:, 1, 1]
     is_steep = np.abs(covariances[:, 0, 1]) * grid.step[0] > STEEPEST * first * grid.step[1]
     leads = is_steep & (second * grid.step[0] ** 2 > first * grid.step[1] ** 2)
-    sums, size = np.empty((len(means), len(tables))), max(BATCH // grid.size, 8)
-    # Narrow normals take more work, so they share their batches.
-    order = np.argsort(second - covariances[:, 0, 1] ** 2 / np.maximum(first, 1e-300))
-    for draws in (order[rows] for rows in members(leads[order])):
+    sums = np.empty((len(means), len(tables)))
+    for draws in members(leads):
         lead, own = int(leads[draws[0]]), tables
-        if lead:
+        if not lead:
             own = tables.reshape(-1, *grid.shape).swapaxes(1, 2).reshape(tables.shape)
-        for some in (draws[start : start + size] for start in range(0, len(draws), size)):
-            sums[some] = _weights(grid, means[some], covariances[some], lead) @ own.T
+        for some, weights in _weights(grid, means[draws], covariances[draws], lead):
+            sums[draws[some]] = weights @ own.T
     return sums
 
 
