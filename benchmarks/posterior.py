@@ -24,6 +24,8 @@ import mixdisc as md
 from mixdisc.data import Data
 
 WARM_UP, KEPT = 300, 1500
+# The checks of the likelihood take longer with some seeds than with others.
+N_SEEDS = 5
 NESTED = "log_k ~ session + (1 | subject/session)"
 BY_GROUP = md.Model("hyperbolic", "log_k ~ group + (1 | subject)")
 
@@ -158,20 +160,28 @@ def by_nuts(case: Case, terms: list[str]) -> tuple[pd.DataFrame, float, float, i
     return table, seconds, start - first, int(chain.get_extra_fields()["diverging"].sum())
 
 
+def pace(fit: md.Fit, seed: int) -> tuple[float, float]:
+    """Effective draws a second, and the seconds."""
+    start = time.process_time()
+    effective = md.posterior(fit, seed=seed).effective_draws
+    seconds = time.process_time() - start
+    return effective / seconds, seconds
+
+
 def peers(*names: str) -> bool:
     passed = True
     for name in names or CASES:
         case = CASES[name]
         fit = md.fit(case.model, case.data())
-        start = time.process_time()
+        # The first run loads libraries, which NUTS's sampling time leaves out too.
         post = md.posterior(fit, seed=1)
-        seconds, ours = time.process_time() - start, post.tidy().set_index("term")
+        ours = post.tidy().set_index("term")
+        rate, seconds = np.median([pace(fit, seed) for seed in range(1, 1 + N_SEEDS)], axis=0)
         theirs, their_seconds, warming, n_divergent = by_nuts(case, list(ours.index))
         table = ours[["estimate", "std_error"]].join(theirs, how="inner")
         table["gap_in_sds"] = (table["estimate"] - table["nuts"]) / table["std_error"]
         noise = np.sqrt(1 / table["nuts_effective"] + 1 / post.effective_draws)
         table["gap_in_errors"] = table["gap_in_sds"] / noise
-        rate = post.effective_draws / seconds
         their_rate = table["nuts_effective"].min() / their_seconds
         print(f"\n{name}\n{table.round(3).to_string()}")
         print(

@@ -81,9 +81,10 @@ def test_five_peoples_points_against_a_grid_over_everything():
     ],
     ids=lambda model: model.title,
 )
-def test_the_likelihood_holds_far_from_the_maximum(model, data):
+@pytest.mark.parametrize("seed", [1, 2], ids=["plain", "two rules err alike"])
+def test_the_likelihood_holds_far_from_the_maximum(model, data, seed):
     """With SDs from almost 0 to wide, and correlations up to almost 1."""
-    fit, rng, size = md.fit(model, data), np.random.default_rng(1), 200
+    fit, rng, size = md.fit(model, data), np.random.default_rng(seed), 200
     coefficients = fit.coefficients * rng.normal(1, 0.05, (size, len(fit.coefficients)))
     first, second = np.exp(rng.uniform(-4, [[1.2], [0.3]], (2, size)))
     angles = rng.uniform(0, np.pi, size)

@@ -55,7 +55,9 @@ STEEP_FALL = 2.5
 DEEP_FALL, DEEP_IF_NARROW = 6.0, 3.5
 # A draw that spreads people this much wider, in logs, may move someone past their grid's edge.
 MUCH_WIDER = 0.3
-# Neither matters in a draw whose weight is this far under the mean, in logs.
+# Two rules may make the same error on a normal with an SD under this part of a notable change.
+VERY_NARROW = 0.125
+# None of that matters in a draw whose weight is this far under the mean, in logs.
 LIGHT = -4.0
 # One that would be this far under even without its fall is no part of a rim.
 WEIGHTLESS = -12.0
@@ -163,8 +165,10 @@ class Likelihoods:
         self._on_one_rule(rows)
         self._region_of[rows] = self._region_of.max() + 1
         is_served = np.isfinite(self.log_lik[rows])
-        # As for a fit, two rules that agree have checked each other.
-        is_open = is_served & ~(np.abs(self.log_lik[rows] - before) < self._accuracy)
+        # Two rules that agree have checked each other, unless both may end short of a wide normal.
+        is_plain = ~are_narrow(self._problem, self._values[rows], VERY_NARROW)
+        is_plain &= self._widening[rows] < MUCH_WIDER
+        is_open = is_served & ~(is_plain & (np.abs(self.log_lik[rows] - before) < self._accuracy))
         if is_open.any():
             self._unchecked.append(rows[is_open])
         self._cut(rows[~is_served])

@@ -106,9 +106,9 @@ def _precisions(problem: Problem, values: Array) -> Array:
     return np.asarray(precisions.diagonal(axis1=1, axis2=2))
 
 
-def are_narrow(problem: Problem, values: Array) -> Array:
+def are_narrow(problem: Problem, values: Array, sd: float = LEAST_SD) -> Array:
     """[draw]: whether some effect has so little spread that grids interpolate its normal."""
-    least = LEAST_SD * problem.scales[problem.hierarchy.coordinate_of]
+    least = sd * problem.scales[problem.hierarchy.coordinate_of]
     return np.asarray((_precisions(problem, values) * least**2 > 1).any(axis=1))
 
 
