@@ -258,7 +258,12 @@ class _Search:
         top, theta, arrived = self.climber.here, self.climber.theta, self._has_arrived()
         by_unit = top.unit_log_lik + rule.corrections
         log_lik = float(self.problem.counts @ by_unit)
-        error, hessian = rule.error, top.hessian
+        error = rule.error
+        if is_finite(top) and error <= self.accuracy and (arrived or not self.is_steady):
+            hessian = without_ripple(self.problem, theta, top, self._evaluate, self.is_steady)
+            top = replace(top, hessian=hessian)
+            # In the trough of a ripple, the bend promises a gain that is not there.
+            arrived = arrived or best_step(top, FAR)[1] <= self.accuracy / 2
         if not is_finite(top):
             stop, log_lik = "the likelihood is not finite", -np.inf
         elif not arrived:
@@ -267,7 +272,6 @@ class _Search:
             stop = INACCURATE
         else:
             stop = "the likelihood levelled off along a ridge" if self.on_ridge else "a maximum"
-            hessian = without_ripple(self.problem, theta, top, self._evaluate, self.is_steady)
             # One last Newton step comes free.
             step, gain = top.newton
             if np.linalg.norm(step) < 2 * FAR:
@@ -276,7 +280,7 @@ class _Search:
                 by_unit += (log_lik - self.problem.counts @ by_unit) / self.problem.counts.sum()
         return Maximum(
             theta=theta,
-            hessian=hessian,
+            hessian=top.hessian,
             log_lik=log_lik,
             unit_log_lik=by_unit,
             integration_error=error,

@@ -72,7 +72,9 @@ def without_ripple(
     for variance, axis in zip(variances, axes.T @ shared, strict=True):
         if not variance or (steady and abs(variance) < 1 / GENTLE):
             continue
-        stride = min(STRIDE, MOST_ERRORS * abs(variance) ** 0.5)
+        # Among cliffs that no two rules agree on, the variance says nothing of the true error.
+        is_known = steady or not problem.has_cliffs
+        stride = min(STRIDE, MOST_ERRORS * abs(variance) ** 0.5) if is_known else STRIDE
         step = covariance @ axis * (stride / variance)
         ahead, behind = at(theta + step), at(theta - step)
         if is_finite(ahead) and is_finite(behind):
