@@ -139,6 +139,7 @@ def test_a_shared_exponent_has_the_errors_of_far_finer_grids(n_subjects, session
 )
 def test_a_shared_exponent_has_the_error_that_its_profile_shows(n_subjects, seed):
     fit = with_shared_exponent(n_subjects, "ab", 3.5, seed)
+    assert fit.converged
     pin = CoefficientPin(Top.of(fit.estimate), fit.estimate, 2)
     fall = np.mean([pin.deviance(pin.best + step) for step in (-0.3, 0.3)])
     assert np.sqrt(np.diag(fit.covariance))[2] == pytest.approx(0.3 / np.sqrt(fall), rel=0.05)
@@ -176,7 +177,7 @@ def test_tables_are_not_carried_if_only_a_random_slope_is_centred_elsewhere():
     assert found == pytest.approx(expected.log_lik(values, everyone), abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", [2, 3])
+@pytest.mark.parametrize("seed", [2, 3, 22, 58])
 def test_careless_people_twice_with_no_spread_between_their_sessions(seed):
     rng = np.random.default_rng(seed)
     means, sds = {"log_k": -5, "log_sensitivity": 2.7}, {"log_k": 1.5, "log_sensitivity": 0.3}

@@ -94,6 +94,9 @@ class Integrator(Protocol):
     def serves(self, values: Array) -> bool:
         """Whether a rule that was refined near these values is as accurate at them."""
 
+    def has_turned(self, before: Array, after: Array) -> bool:
+        """Whether its nodes have so moved that an error measured before says little after."""
+
     def widened(self, values: Array, unit_log_lik: Array) -> Self:
         """The rule, with any peak of a posterior that has risen out of its sight; or this one.
 

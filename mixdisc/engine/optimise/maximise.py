@@ -242,7 +242,9 @@ class _Search:
 
     def _is_finished(self) -> bool:
         """Far from where a rule was refined, posteriors may have peaks that it does not hold."""
-        is_near = self._distance(self.refined_at, self.climber.theta) < FAR_IN_POPULATION
+        ends = self.refined_at, self.climber.theta
+        has_turned = self.climber.here.integrator.has_turned(*map(self.problem.values, ends))
+        is_near = self._distance(*ends) < FAR_IN_POPULATION and not has_turned
         return self._has_arrived() and ((is_near and self.is_steady) or self.on_ridge)
 
     def _has_arrived(self) -> bool:

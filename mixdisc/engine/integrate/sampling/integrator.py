@@ -229,6 +229,9 @@ class Sampling:
         # The nodes are laid afresh around the modes at any values.
         return True
 
+    def has_turned(self, before: Array, after: Array) -> bool:
+        return False
+
     def widened(self, values: Array, unit_log_lik: Array) -> Sampling:
         return self
 

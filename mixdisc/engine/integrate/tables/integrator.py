@@ -44,6 +44,8 @@ SHARE_AT_EDGES, SPARE = 0.01, 1.1
 # A survey still measures the posteriors well on steps this many times too long, and with this much
 # at the edges.
 TRUSTED, TRUSTED_AT_EDGES = 2.0, 1e-2
+# A turn of the frame matters once it moves the end of a unit's grid by this many steps.
+MOST_TURN = 0.5
 # Each round can double a window or quarter a step, so these reach any posterior that matters.
 MOST_ROUNDS = 8
 # Refining divides the steps by these. Cliffs lie across the first axis, and need most of it.
@@ -218,6 +220,14 @@ class Tables:
         found = self._surveyed(values)
         lost = self.problem.counts @ found.at_edges
         return bool(lost < SHARE_AT_EDGES * self.accuracy) and self._covers(found, SPARE)
+
+    def has_turned(self, before: Array, after: Array) -> bool:
+        old, new = self._at(before)[1], self._at(after)[1]
+        if old.lead != new.lead or old.slope == new.slope:
+            return old.lead != new.lead
+        grids = (block.grid_in(new) for block in self.blocks)
+        reach = max((grid.high - grid.low)[0] / 2 / grid.step[1] for grid in grids)
+        return bool(abs(new.slope - old.slope) * reach > MOST_TURN)
 
     def widened(self, values: Array, unit_log_lik: Array) -> Tables:
         """Windows follow a peak, and so cannot see another that rises beyond a valley."""

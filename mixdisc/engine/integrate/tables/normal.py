@@ -28,6 +28,8 @@ LEAST_SD = 1.15
 N_TERMS = 4
 # A shear that crosses more steps of one axis than this, in a step of the other, skips nodes.
 STEEPEST = 1.5
+# A covariance under this part of the steps' product is none. Its slope may be nothing over nothing.
+LEAST_COVARIANCE = 3e-5
 # Rows share their weights where about this many have each mean.
 LEAST_SHARING = 6
 
@@ -103,6 +105,8 @@ class Frame:
     def of(cls, factor: Array, steps: Array) -> Frame:
         """For the covariance `factor @ factor.T`, on a grid with about these steps."""
         covariance = factor @ factor.T
+        if abs(covariance[0, 1]) < LEAST_COVARIANCE * steps[0] * steps[1]:
+            return cls(0, 0.0, covariance.diagonal().copy())
         lead = int(abs(covariance[0, 1]) * steps[0] > STEEPEST * covariance[0, 0] * steps[1])
         lead *= int(covariance[1, 1] * steps[0] ** 2 > covariance[0, 0] * steps[1] ** 2)
         slope = float(covariance[0, 1] / max(covariance[lead, lead], 1e-300))
