@@ -36,19 +36,13 @@ def _curvatures(problem: Problem, local: Quadratic) -> Array:
     return np.asarray((rows**2).sum(axis=1) / ((rows @ covariance) * rows).sum(axis=1))
 
 
-def is_gentle(problem: Problem, local: Quadratic) -> bool:
-    """Whether every shared curvature is one that will be taken over a stride."""
-    if not (problem.has_cliffs and len(problem.shared_basis) and is_finite(local)):
-        return False
-    return bool((abs(_curvatures(problem, local)) < GENTLE).all())
-
-
 def is_steady(problem: Problem, rougher: Quadratic, finer: Quadratic, unseen_error: float) -> bool:
     """`unseen_error` is that of the units which have the same rule in both."""
     if not (len(problem.shared_basis) and is_finite(rougher) and is_finite(finer)):
         return True
     before, after = _curvatures(problem, rougher), _curvatures(problem, finer)
-    allowed = (SHARE_IF_STRIDING if is_gentle(problem, finer) else SHARE) * abs(after) + NEGLIGIBLE
+    will_stride = problem.has_cliffs and (abs(after) < GENTLE).all()
+    allowed = (SHARE_IF_STRIDING if will_stride else SHARE) * abs(after) + NEGLIGIBLE
     may_be_ripple = problem.has_cliffs and (abs(after) < RIPPLE * unseen_error).any()
     return not (may_be_ripple or (abs(after - before) > allowed).any())
 

@@ -83,6 +83,11 @@ def _n_tables(structure: Structure) -> int:
     return (1 + len(structure.shared)) * (2 + len(structure.shared)) // 2
 
 
+def _load(structure: Structure) -> int:
+    """What a cell's costs are multiplied by: each shared slope adds half as much as its table."""
+    return 2 + len(structure.shared)
+
+
 def _panels(structure: Structure, cells: Array, windows: Windows) -> Iterator[Panel]:
     """For cells of one offset; `windows` has a row for every cell of the problem."""
     problem, is_nested = structure.problem, structure.is_nested
@@ -90,7 +95,7 @@ def _panels(structure: Structure, cells: Array, windows: Windows) -> Iterator[Pa
     most = MOST_BLURRED_NODES if is_nested else MOST_NODES
 
     by_term = REBUILDS if len(structure.shared) or structure.moves_tables else 1.0
-    by_cell = (CELL_COST + is_nested * BLUR_COST) * (2 + len(structure.shared))
+    by_cell = (CELL_COST + is_nested * BLUR_COST) * _load(structure)
     by_grid = is_nested * WEIGHTS_COST
 
     def cost(loads: Array, nodes: Array) -> Array:
@@ -120,7 +125,7 @@ def blocks_for(
     most = MOST_IN_BLOCK * np.clip(n_kinds / MANY_KINDS, 1, 2)
 
     def cost(loads: Array, nodes: Array) -> Array:
-        return np.asarray(overhead + nodes * loads[0] * FIELD_COST * (2 + len(structure.shared)))
+        return np.asarray(overhead + nodes * loads[0] * FIELD_COST * _load(structure))
 
     def within_bounds(together: Array) -> Iterator[Block]:
         own = np.sort(together)
