@@ -77,11 +77,13 @@ class _Terms:
                 weights = weights[:, :, list(self._parts)]
             return np.asarray((weights.reshape(*rows, -1) @ self._stacked()).reshape(*rows, *nodes))
         # With few rows, copying the terms into one matrix would cost more than it saves.
+        # So would widening single terms, whose own rounding is as large as their sum's.
         first, *others = (
-            weights[:, :, number] @ part.astype(float, copy=False).reshape(n_groups, n_trials, -1)
+            weights[:, :, number].astype(np.result_type(part, np.float32), copy=False)
+            @ part.reshape(n_groups, n_trials, -1)
             for number, part in self._parts.items()
         )
-        return np.asarray(sum(others, first).reshape(*rows, *nodes))
+        return np.asarray(sum(others, first).reshape(*rows, *nodes), dtype=float)
 
 
 class _Sum:
